@@ -1,0 +1,124 @@
+/**
+ * The narrow seam between the library and an ensemble, real or in memory.
+ *
+ * A `Connection` is one ZooKeeper session. It reconnects by itself until the session ends, restoring its
+ * identity and its watches first. It queues nothing, retries nothing and sends no heartbeats: those
+ * decisions belong to `src/client`, so that they are the same code on both kinds of ensemble.
+ */
+import type { Acl, Auth, CreateMode, NodeEventType, Stat } from './znode.js';
+
+export interface Create {
+  readonly op: 'create';
+  readonly path: string;
+  readonly data: Buffer;
+  readonly acl: readonly Acl[];
+  readonly mode: CreateMode;
+}
+
+/** A step of a `multi`. */
+export type Write =
+  | Create
+  | { readonly op: 'delete'; readonly path: string; readonly version: number }
+  | { readonly op: 'setData'; readonly path: string; readonly data: Buffer; readonly version: number }
+  | { readonly op: 'check'; readonly path: string; readonly version: number };
+
+/** A `data` watch is what `getData` and `exists` set; a `children` watch is what `getChildren` sets. */
+export type WatchKind = 'data' | 'children';
+
+export type Request =
+  | Exclude<Write, { op: 'check' }>
+  | { readonly op: 'getData'; readonly path: string; readonly watch: boolean }
+  | { readonly op: 'exists'; readonly path: string; readonly watch: boolean }
+  | { readonly op: 'getChildren'; readonly path: string; readonly watch: boolean }
+  | { readonly op: 'multi'; readonly writes: readonly Write[] }
+  | { readonly op: 'sync'; readonly path: string }
+  /** The watch is forgotten, and so never restored, whatever the reply. */
+  | { readonly op: 'removeWatches'; readonly path: string; readonly kind: WatchKind };
+
+export interface Results {
+  create: { readonly path: string; readonly stat: Stat };
+  delete: undefined;
+  setData: Stat;
+  getData: { readonly data: Buffer; readonly stat: Stat };
+  /** An absent node is the failure `NO_NODE`, which alone among failures still sets the watch. */
+  exists: Stat;
+  getChildren: { readonly children: string[]; readonly stat: Stat };
+  /** One entry per step: `path` for a create, `stat` for a setData. */
+  multi: readonly { readonly path?: string; readonly stat?: Stat }[];
+  sync: undefined;
+  removeWatches: undefined;
+}
+
+/**
+ * Why a request failed. `NOT_SENT` (there was no link) and `CONNECTION_LOSS` (it was sent, and may or may not
+ * take effect) are the link's; all others are the server's. A number without a name is `ERROR_<number>`.
+ */
+export type FailureCode =
+  | 'NOT_SENT'
+  | 'CONNECTION_LOSS'
+  | 'NO_NODE'
+  | 'NODE_EXISTS'
+  | 'BAD_VERSION'
+  | 'NOT_EMPTY'
+  | 'NO_AUTH'
+  | 'INVALID_ACL'
+  | 'NO_CHILDREN_FOR_EPHEMERALS'
+  | 'BAD_ARGUMENTS'
+  | 'NO_WATCHER'
+  | (string & {});
+
+export interface Failure {
+  readonly ok: false;
+  readonly code: FailureCode;
+  /** The index of the step that failed a `multi`. */
+  readonly step?: number;
+}
+
+/** Failures are values, since most of them are expected: an absent node, a lost race. */
+export type Reply<T> = { readonly ok: true; readonly value: T } | Failure;
+
+export type ReplyTo<R extends Request> = Reply<Results[R['op']]>;
+
+export interface Handshake {
+  readonly sessionId: bigint;
+  /** The negotiated session timeout. */
+  readonly timeoutMs: number;
+  /** `performance.now()` from before the handshake was sent. */
+  readonly sentAtMs: number;
+}
+
+/** Never called from inside a call to the connection, nor after `ended` or `close()`. Must not throw. */
+export interface ConnectionListener {
+  /** Requests can be sent: the handshake, the identity and the restored watches are all acknowledged. */
+  connected(handshake: Handshake): void;
+  /** The link that `connected` announced is gone. Called before the requests in flight fail. */
+  disconnected(): void;
+  /** One attempt to reach `server` (`host:port`) failed. Another follows. */
+  attemptFailed(server: string, cause: Error): void;
+  /** The session is over, and so is this connection. Called before the requests in flight fail. */
+  ended(reason: 'expired' | 'authFailed'): void;
+  /** A watch fired. It may run before the continuation of a reply that arrived ahead of it. */
+  notified(type: NodeEventType, path: string): void;
+}
+
+export interface Connection {
+  /**
+   * Never rejects. Requests are served, and replies settle, in the order of the calls. Paths are the
+   * server's own: a chroot is applied above. A server's "session expired" or "session moved" is reported
+   * as `CONNECTION_LOSS`, with the link dropped.
+   */
+  send<R extends Request>(request: R): Promise<ReplyTo<R>>;
+  /** Abandons the current link, which seems dead, and looks for another. Does nothing without a link. */
+  drop(): void;
+  /** Ends the session if a server can be told promptly, then frees everything. Never rejects or hangs. */
+  close(): Promise<void>;
+}
+
+export interface SessionOptions {
+  /** The session timeout to ask for. */
+  readonly timeoutMs: number;
+  readonly auth: Auth | undefined;
+}
+
+/** Starts a new session. */
+export type Connector = (options: SessionOptions, listener: ConnectionListener) => Connection;
