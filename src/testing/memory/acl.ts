@@ -1,0 +1,56 @@
+/** ZooKeeper's built-in access control: the `world`, `auth`, `digest` and `ip` schemes. */
+import { createHash } from 'node:crypto';
+import type { Acl, Auth, Permission } from '../../core/znode.js';
+
+/** Who is on a link. Every client also counts as coming from 127.0.0.1. */
+export interface Identity {
+  /** `user:hash`, as it appears in an ACL. */
+  readonly digest?: string;
+}
+
+const LOOPBACK = 0x7f000001;
+
+/** Gives `undefined` for an unknown scheme. A wrong password is not refused: it is merely somebody else. */
+export function authenticate(auth: Auth | undefined): Identity | undefined {
+  if (auth === undefined || auth.scheme === 'ip') return {};
+  if (auth.scheme !== 'digest') return undefined;
+  const credentials = Buffer.from(auth.credentials).toString();
+  const [user] = credentials.split(':');
+  return { digest: `${user}:${createHash('sha1').update(credentials).digest('base64')}` };
+}
+
+/** The ACL to store, with `auth` entries spelled out, or `undefined` if it is invalid. */
+export function resolveAcl(acl: readonly Acl[], { digest }: Identity): readonly Acl[] | undefined {
+  const resolved = acl.map(({ scheme, id, permissions }) => ({
+    ...(scheme === 'auth' && digest !== undefined ? { scheme: 'digest', id: digest } : { scheme, id }),
+    permissions: permissions?.slice(),
+  }));
+  const valid = acl.every((entry) => (entry.scheme === 'auth' ? digest !== undefined : isValid(entry)));
+  return valid && acl.length > 0 ? resolved : undefined;
+}
+
+export function permits(acl: readonly Acl[], identity: Identity, permission: Permission): boolean {
+  return acl.some((entry) => (entry.permissions?.includes(permission) ?? true) && matches(entry, identity));
+}
+
+function isValid({ scheme, id }: Acl): boolean {
+  if (scheme === 'world') return id === 'anyone';
+  if (scheme === 'digest') return /^[^:]*:[^:]+:*$/.test(id);
+  return scheme === 'ip' && parseSubnet(id) !== undefined;
+}
+
+function matches({ scheme, id }: Acl, identity: Identity): boolean {
+  if (scheme === 'world') return true;
+  if (scheme === 'digest') return id === identity.digest;
+  const subnet = parseSubnet(id);
+  return subnet !== undefined && Math.clz32(subnet.address ^ LOOPBACK) >= subnet.bits;
+}
+
+function parseSubnet(id: string): { address: number; bits: number } | undefined {
+  const match = /^(\d+)\.(\d+)\.(\d+)\.(\d+)(?:\/(\d+))?$/.exec(id);
+  if (match === null) return undefined;
+  const bytes = match.slice(1, 5).map(Number);
+  const bits = Number(match[5] ?? 32);
+  if (bits > 32 || bytes.some((byte) => byte > 255)) return undefined;
+  return { address: bytes.reduce((address, byte) => (address << 8) | byte), bits };
+}

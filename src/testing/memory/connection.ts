@@ -1,0 +1,181 @@
+import type {
+  Connection,
+  ConnectionListener,
+  ReplyTo,
+  Request,
+  SessionOptions,
+  Write,
+} from '../../core/connection.js';
+import { ArmedWatches } from './armed-watches.js';
+import type { ClientSocket } from './link.js';
+import type { HangUp, ToClient } from './messages.js';
+import { PendingRequests } from './pending-requests.js';
+import { MAX_DELAY_MS, type Timer } from './timer.js';
+
+/** The way to the server. */
+export interface Route {
+  /** Gives nothing during a partition. */
+  dial(): ClientSocket | undefined;
+  /** Each is called once, when the partition ends. */
+  readonly awaitingHeal: Set<() => void>;
+}
+
+type State =
+  | { readonly name: 'down' | 'over' }
+  | { readonly name: 'greeting'; readonly socket: ClientSocket; readonly sentAtMs: number }
+  | { readonly name: 'up'; readonly socket: ClientSocket }
+  | { readonly name: 'closing'; readonly socket: ClientSocket; readonly done: () => void };
+
+const SERVER_NAME = 'memory:0';
+const RETRY_DELAY_MS = 10;
+const CLOSE_DEADLINE_MS = 1000;
+
+/** The client's side of one session with a `MemoryServer`. */
+export class MemoryConnection implements Connection {
+  readonly #route: Route;
+  readonly #options: SessionOptions;
+  readonly #listener: ConnectionListener;
+  readonly #watches = new ArmedWatches();
+  readonly #pending = new PendingRequests((request, reply) => this.#watches.settled(request, reply));
+  #state: State = { name: 'down' };
+  /** One runs until the connection is over, and keeps the process alive as a socket would. */
+  #timer: Timer | undefined;
+  #sessionId: bigint | undefined;
+  #zxid = 0n;
+  #closed: Promise<void> | undefined;
+
+  constructor(route: Route, options: SessionOptions, listener: ConnectionListener) {
+    this.#route = route;
+    this.#options = options;
+    this.#listener = listener;
+    this.#dialSoon();
+  }
+
+  send<R extends Request>(request: R): Promise<ReplyTo<R>> {
+    const state = this.#state;
+    const reply = this.#pending.add(request, state.name === 'up');
+    if (state.name === 'up') state.socket.send({ kind: 'request', request: snapshot(request) });
+    return reply as Promise<ReplyTo<R>>;
+  }
+
+  drop(): void {
+    if (this.#state.name !== 'up') return;
+    this.#leave('down');
+    void Promise.resolve().then(() => this.#reconnect());
+  }
+
+  close(): Promise<void> {
+    return (this.#closed ??= new Promise((done) => {
+      const state = this.#state;
+      if (state.name !== 'up') {
+        this.#finish();
+        return done();
+      }
+      this.#state = { name: 'closing', socket: state.socket, done };
+      this.#after(CLOSE_DEADLINE_MS, () => this.#finish());
+      state.socket.send({ kind: 'closeSession' });
+    }));
+  }
+
+  readonly #dialSoon = (): void => {
+    void Promise.resolve().then(() => this.#dial());
+  };
+
+  #dial(): void {
+    if (this.#state.name !== 'down') return;
+    const socket = this.#route.dial();
+    if (socket === undefined) {
+      this.#idle();
+      this.#route.awaitingHeal.add(this.#dialSoon);
+      this.#listener.attemptFailed(SERVER_NAME, new Error('The client is partitioned from the ensemble'));
+      return;
+    }
+    const { timeoutMs, auth } = this.#options;
+    this.#state = { name: 'greeting', socket, sentAtMs: performance.now() };
+    this.#after(timeoutMs, () => this.#retry(`No answer to the handshake within ${timeoutMs} ms`));
+    socket.onMessage = (message) => this.#receive(message);
+    const watches = this.#watches.toRestore(this.#zxid);
+    socket.send({ kind: 'handshake', sessionId: this.#sessionId, timeoutMs, auth, watches });
+  }
+
+  #receive(message: ToClient | HangUp): void {
+    const state = this.#state;
+    switch (message.kind) {
+      case 'reply':
+        this.#zxid = message.zxid;
+        return this.#pending.answerOldest(message.reply);
+      case 'event':
+        this.#watches.fired(message.type, message.path);
+        if (state.name !== 'closing') this.#listener.notified(message.type, message.path);
+        return;
+      case 'accepted': {
+        if (state.name !== 'greeting') return;
+        const { sessionId, zxid } = message;
+        this.#sessionId = sessionId;
+        this.#zxid = zxid;
+        this.#state = { name: 'up', socket: state.socket };
+        this.#idle();
+        return this.#listener.connected({
+          sessionId,
+          timeoutMs: this.#options.timeoutMs,
+          sentAtMs: state.sentAtMs,
+        });
+      }
+      case 'refused':
+        this.#finish();
+        return this.#listener.ended(message.reason);
+      case 'hangUp':
+        if (state.name === 'closing') return this.#finish();
+        if (state.name === 'greeting') return this.#retry('The link broke during the handshake');
+        this.#leave('down');
+        return this.#reconnect();
+    }
+  }
+
+  #reconnect(): void {
+    if (this.#state.name !== 'down') return;
+    this.#listener.disconnected();
+    this.#pending.failAll();
+    this.#dialSoon();
+  }
+
+  #retry(why: string): void {
+    this.#leave('down');
+    this.#after(RETRY_DELAY_MS, () => this.#dial());
+    this.#listener.attemptFailed(SERVER_NAME, new Error(why));
+  }
+
+  #finish(): void {
+    const state = this.#state;
+    this.#leave('over');
+    clearTimeout(this.#timer);
+    this.#route.awaitingHeal.delete(this.#dialSoon);
+    this.#pending.failAll();
+    if (state.name === 'closing') state.done();
+  }
+
+  #leave(name: 'down' | 'over'): void {
+    if ('socket' in this.#state) this.#state.socket.hangUp();
+    this.#state = { name };
+  }
+
+  #idle(): void {
+    this.#after(MAX_DELAY_MS, () => this.#idle());
+  }
+
+  #after(delayMs: number, callback: () => void): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(callback, Math.min(delayMs, MAX_DELAY_MS));
+  }
+}
+
+/** Copies the data, as writing it to a socket would, so that the caller may reuse its buffers. */
+function snapshot(request: Request): Request {
+  return request.op === 'multi'
+    ? { op: 'multi', writes: request.writes.map(withOwnData) }
+    : withOwnData(request);
+}
+
+function withOwnData<T extends Request | Write>(request: T): T {
+  return 'data' in request ? { ...request, data: Buffer.from(request.data) } : request;
+}

@@ -1,0 +1,52 @@
+import type { Reply, Request } from '../../core/connection.js';
+
+interface Entry {
+  readonly request: Request;
+  readonly wasSent: boolean;
+  readonly resolve: (reply: Reply<unknown>) => void;
+  next: Entry | undefined;
+}
+
+/** Requests that await their outcome, which they get strictly in the order of the calls. */
+export class PendingRequests {
+  readonly #onSettled: (request: Request, reply: Reply<unknown>) => void;
+  #first: Entry | undefined;
+  #last: Entry | undefined;
+
+  constructor(onSettled: (request: Request, reply: Reply<unknown>) => void) {
+    this.#onSettled = onSettled;
+  }
+
+  /** One that was not sent fails as soon as those ahead of it have settled. */
+  add(request: Request, wasSent: boolean): Promise<Reply<unknown>> {
+    return new Promise((resolve) => {
+      const entry: Entry = { request, wasSent, resolve, next: undefined };
+      if (this.#last) this.#last.next = entry;
+      else this.#first = entry;
+      this.#last = entry;
+      this.#refuseUnsent();
+    });
+  }
+
+  answerOldest(reply: Reply<unknown>): void {
+    this.#settle(reply);
+    this.#refuseUnsent();
+  }
+
+  failAll(): void {
+    while (this.#first) this.answerOldest({ ok: false, code: 'CONNECTION_LOSS' });
+  }
+
+  #refuseUnsent(): void {
+    while (this.#first?.wasSent === false) this.#settle({ ok: false, code: 'NOT_SENT' });
+  }
+
+  #settle(reply: Reply<unknown>): void {
+    const entry = this.#first;
+    if (entry === undefined) return;
+    this.#first = entry.next;
+    if (this.#first === undefined) this.#last = undefined;
+    this.#onSettled(entry.request, reply);
+    entry.resolve(reply);
+  }
+}

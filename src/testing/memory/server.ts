@@ -1,0 +1,158 @@
+/**
+ * A ZooKeeper 3.8.0 server in memory, behind the same `Connection` as a real one.
+ *
+ * It differs on purpose in three ways: any session timeout is granted as asked, a session expires on time
+ * rather than on the next tick, and containers are reaped within milliseconds.
+ */
+import type { Reply, Request, WatchKind } from '../../core/connection.js';
+import type { NodeEventType } from '../../core/znode.js';
+import { authenticate } from './acl.js';
+import { Database } from './database.js';
+import { Endpoint } from './endpoint.js';
+import type { ServerSocket } from './link.js';
+import type { Greeting } from './messages.js';
+import { PromptNetwork, type Network } from './network.js';
+import { isOversized } from './packet-size.js';
+import { Session } from './session.js';
+import type { Caller } from './transaction.js';
+import type { Watcher } from './watch-table.js';
+
+export type { Endpoint } from './endpoint.js';
+export type { Message } from './messages.js';
+export type { Network, Transit } from './network.js';
+
+/** Something that the server did, whether or not the client gets to hear of it. */
+export type Activity = { readonly endpoint: number; readonly sessionId: bigint } & (
+  | { readonly kind: 'served'; readonly request: Request; readonly reply: Reply<unknown> }
+  | { readonly kind: 'notified'; readonly type: NodeEventType; readonly path: string }
+  /** Reported just before its ephemeral nodes go. */
+  | { readonly kind: 'sessionEnded'; readonly reason: 'expired' | 'closed' }
+);
+
+export class MemoryServer {
+  readonly #network: Network;
+  readonly #database = new Database();
+  readonly #sessions = new Map<bigint, Session>();
+  readonly #observers = new Set<(activity: Activity) => void>();
+  #lastEndpoint = 0;
+  // Real ids are too large for a number, and code that converts them should fail here too.
+  #lastSessionId = 1n << 56n;
+
+  constructor(network: Network = new PromptNetwork()) {
+    this.#network = network;
+  }
+
+  /** A place on the network for one client. */
+  endpoint(): Endpoint {
+    const id = ++this.#lastEndpoint;
+    return new Endpoint(id, this.#network, {
+      accept: (socket) => this.#accept(socket, id),
+      expire: () => {
+        const newest = [...this.#sessions.values()].findLast(({ endpoint }) => endpoint === id);
+        if (newest) this.#end(newest, 'expired');
+      },
+    });
+  }
+
+  /** How many nodes there are, leaving out the root and ZooKeeper's own. */
+  nodeCount(): number {
+    return this.#database.tree.size;
+  }
+
+  /** The paths of those nodes, sorted. */
+  paths(): string[] {
+    return this.#database.tree.paths();
+  }
+
+  /** How many watches are set, of one kind or of both. */
+  watchCount(kind?: WatchKind): number {
+    if (kind) return this.#database.watches.count(kind);
+    return this.watchCount('data') + this.watchCount('children');
+  }
+
+  sessionCount(): number {
+    return this.#sessions.size;
+  }
+
+  /** Sets the number that the next child of `path` gets. */
+  setSequence(path: string, next: number): void {
+    const node = this.#database.tree.get(path);
+    if (node === undefined) throw new RangeError(`Expected the path of a node, got ${path}`);
+    node.created = next;
+  }
+
+  /**
+   * Reports each activity before its message leaves, so cutting the link from `observer` loses that very
+   * reply or event. Gives the function that stops the reports.
+   */
+  observe(observer: (activity: Activity) => void): () => void {
+    this.#observers.add(observer);
+    return () => void this.#observers.delete(observer);
+  }
+
+  #accept(socket: ServerSocket, endpoint: number): void {
+    socket.onMessage = (message) => {
+      if (message.kind === 'handshake') this.#greet(socket, endpoint, message);
+    };
+  }
+
+  #greet(socket: ServerSocket, endpoint: number, { sessionId, timeoutMs, auth, watches }: Greeting): void {
+    const identity = authenticate(auth);
+    const session =
+      sessionId === undefined ? identity && this.#open(endpoint, timeoutMs) : this.#sessions.get(sessionId);
+    if (identity === undefined || session === undefined) {
+      socket.send({ kind: 'refused', reason: identity ? 'expired' : 'authFailed' });
+      socket.hangUp();
+      return;
+    }
+    const caller: Caller & Watcher = {
+      sessionId: session.id,
+      identity,
+      notify: (type, path) => {
+        this.#report({ kind: 'notified', endpoint, sessionId: session.id, type, path });
+        socket.send({ kind: 'event', type, path });
+      },
+    };
+    this.#attach(session, socket, caller);
+    this.#database.watches.restore(watches, this.#database.tree, caller);
+    socket.send({ kind: 'accepted', sessionId: session.id, zxid: this.#database.zxid });
+  }
+
+  #attach(session: Session, socket: ServerSocket, caller: Caller & Watcher): void {
+    // From here on, a request still travelling on the session's previous link is never served.
+    session.detach?.();
+    session.touch();
+    session.detach = () => {
+      session.detach = undefined;
+      this.#database.watches.removeAll(caller);
+      socket.hangUp();
+    };
+    socket.onMessage = (message) => {
+      if (message.kind === 'closeSession') return this.#end(session, 'closed');
+      if (message.kind !== 'request' || isOversized(message.request)) return session.detach?.();
+      session.touch();
+      const { request } = message;
+      const reply = this.#database.serve(request, caller);
+      this.#report({ kind: 'served', endpoint: session.endpoint, sessionId: session.id, request, reply });
+      socket.send({ kind: 'reply', request, reply, zxid: this.#database.zxid });
+    };
+  }
+
+  #open(endpoint: number, timeoutMs: number): Session {
+    const id = ++this.#lastSessionId;
+    const session: Session = new Session(id, endpoint, timeoutMs, () => this.#end(session, 'expired'));
+    this.#sessions.set(id, session);
+    return session;
+  }
+
+  #end(session: Session, reason: 'expired' | 'closed'): void {
+    this.#sessions.delete(session.id);
+    session.end();
+    this.#report({ kind: 'sessionEnded', endpoint: session.endpoint, sessionId: session.id, reason });
+    this.#database.removeEphemerals(session.id);
+  }
+
+  #report(activity: Activity): void {
+    for (const observer of this.#observers) observer(activity);
+  }
+}
