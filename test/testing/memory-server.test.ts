@@ -53,6 +53,7 @@ describe('sessions', () => {
     await idle.reaches('expired');
     expect(idle.states).toEqual(['connected', 'disconnected', 'expired']);
     expect(watcher.events).toEqual(['NodeDeleted /e']);
+    vi.useRealTimers();
     expect(await idle.send(SYNC)).toEqual(NOT_SENT);
   });
 
@@ -114,6 +115,15 @@ describe('links', () => {
     await session.reaches('connected');
     expect([server.paths(), server.watchCount('children')]).toEqual([[], 1]);
     expect(session.handshakes.map(({ sessionId }) => sessionId)).toEqual([session.id, session.id]);
+  });
+
+  test('retrying at once during a partition starves no timer', async () => {
+    const [session, endpoint] = await join(new MemoryServer());
+    endpoint.partition();
+    setTimeout(() => endpoint.heal(), 0);
+    let attempts = 0;
+    while (attempts < 10_000 && !(await session.send(SYNC)).ok) attempts++;
+    expect(attempts).toBeLessThan(10_000);
   });
 
   test('a write whose reply is lost stands, and a watch whose reply is lost does not', async () => {
@@ -213,6 +223,19 @@ describe('a network of our own', () => {
 
     for (const index of [0, 2, 1]) held[index]!.deliver();
     expect(server.paths()).toEqual(['/late']);
+  });
+
+  test('leaves no watch behind that was removed while the handshake was restoring it', async () => {
+    const [server, held] = holding(({ link, message }) => link === 2 && message.kind === 'handshake');
+    const [session, endpoint] = await join(server);
+    await session.send({ op: 'getData', path: '/', watch: true });
+    endpoint.cut();
+    await expect.poll(() => held.length).toBe(1);
+    const removed = session.send({ op: 'removeWatches', path: '/', kind: 'data' });
+    held[0]!.deliver();
+
+    expect(await removed).toEqual(NOT_SENT);
+    expect(server.watchCount()).toBe(0);
   });
 
   test.each([0, 1, 2, 3, 4])('can cut at message %i, and the client comes back', async (at) => {

@@ -1,35 +1,41 @@
-import type { Reply, Request } from '../../core/connection.js';
+import type { Reply, Request, WatchKind } from '../../core/connection.js';
 import type { NodeEventType } from '../../core/znode.js';
 import type { WatchesToRestore } from './messages.js';
 
 /** The watches that a client knows it has, and so asks for again on a new link. */
 export class ArmedWatches {
-  readonly #data = new Set<string>();
-  readonly #absent = new Set<string>();
+  /** For each data watch, whether its node existed. */
+  readonly #data = new Map<string, boolean>();
   readonly #children = new Set<string>();
 
   /** A watch counts only once its reply has come: one whose reply was lost died with the link. */
   settled(request: Request, reply: Reply<unknown>): void {
-    if (request.op === 'removeWatches') {
-      if (request.kind === 'data') this.#forgetData(request.path);
-      else this.#children.delete(request.path);
-    } else if ('watch' in request && request.watch) {
-      if (reply.ok) (request.op === 'getChildren' ? this.#children : this.#data).add(request.path);
-      else if (request.op === 'exists' && reply.code === 'NO_NODE') this.#absent.add(request.path);
+    if (request.op === 'removeWatches') this.forget(request.path, request.kind);
+    if (!('watch' in request) || !request.watch) return;
+    if (request.op === 'getChildren') {
+      if (reply.ok) this.#children.add(request.path);
+    } else if (reply.ok || (request.op === 'exists' && reply.code === 'NO_NODE')) {
+      this.#data.set(request.path, reply.ok);
     }
   }
 
   fired(type: NodeEventType, path: string): void {
-    if (type !== 'NodeChildrenChanged') this.#forgetData(path);
+    if (type !== 'NodeChildrenChanged') this.#data.delete(path);
     if (type === 'NodeChildrenChanged' || type === 'NodeDeleted') this.#children.delete(path);
   }
 
-  toRestore(sinceZxid: bigint): WatchesToRestore {
-    return { sinceZxid, data: [...this.#data], absent: [...this.#absent], children: [...this.#children] };
+  /** Tells whether there was such a watch. */
+  forget(path: string, kind: WatchKind): boolean {
+    return (kind === 'data' ? this.#data : this.#children).delete(path);
   }
 
-  #forgetData(path: string): void {
-    this.#data.delete(path);
-    this.#absent.delete(path);
+  toRestore(sinceZxid: bigint): WatchesToRestore {
+    const paths = [...this.#data.keys()];
+    return {
+      sinceZxid,
+      data: paths.filter((path) => this.#data.get(path)),
+      absent: paths.filter((path) => !this.#data.get(path)),
+      children: [...this.#children],
+    };
   }
 }

@@ -1,6 +1,7 @@
 import type {
   Connection,
   ConnectionListener,
+  Reply,
   ReplyTo,
   Request,
   SessionOptions,
@@ -23,8 +24,7 @@ export interface Route {
 type State =
   | { readonly name: 'down' | 'over' }
   | { readonly name: 'greeting'; readonly socket: ClientSocket; readonly sentAtMs: number }
-  | { readonly name: 'up'; readonly socket: ClientSocket }
-  | { readonly name: 'closing'; readonly socket: ClientSocket; readonly done: () => void };
+  | { readonly name: 'up' | 'closing'; readonly socket: ClientSocket };
 
 const SERVER_NAME = 'memory:0';
 const RETRY_DELAY_MS = 10;
@@ -34,7 +34,6 @@ const CLOSE_DEADLINE_MS = 1000;
 export class MemoryConnection implements Connection {
   readonly #route: Route;
   readonly #options: SessionOptions;
-  readonly #listener: ConnectionListener;
   readonly #watches = new ArmedWatches();
   readonly #pending = new PendingRequests((request, reply) => this.#watches.settled(request, reply));
   #state: State = { name: 'down' };
@@ -42,7 +41,10 @@ export class MemoryConnection implements Connection {
   #timer: Timer | undefined;
   #sessionId: bigint | undefined;
   #zxid = 0n;
+  /** Gone once `close()` has been called. */
+  #listener: ConnectionListener | undefined;
   #closed: Promise<void> | undefined;
+  #onFinished: (() => void) | undefined;
 
   constructor(route: Route, options: SessionOptions, listener: ConnectionListener) {
     this.#route = route;
@@ -53,9 +55,11 @@ export class MemoryConnection implements Connection {
 
   send<R extends Request>(request: R): Promise<ReplyTo<R>> {
     const state = this.#state;
-    const reply = this.#pending.add(request, state.name === 'up');
-    if (state.name === 'up') state.socket.send({ kind: 'request', request: snapshot(request) });
-    return reply as Promise<ReplyTo<R>>;
+    if (state.name === 'up') return this.#transmit(state.socket, request) as Promise<ReplyTo<R>>;
+    const forgotten = request.op === 'removeWatches' && this.#watches.forget(request.path, request.kind);
+    // The handshake in flight is about to restore that watch. Either answer to this means it is gone.
+    if (forgotten && state.name === 'greeting') void this.#transmit(state.socket, request);
+    return this.#pending.add(request, false) as Promise<ReplyTo<R>>;
   }
 
   drop(): void {
@@ -64,17 +68,31 @@ export class MemoryConnection implements Connection {
     void Promise.resolve().then(() => this.#reconnect());
   }
 
+  /** Without a link, one attempt is made to get one: ending the session frees its locks at once. */
   close(): Promise<void> {
-    return (this.#closed ??= new Promise((done) => {
+    return (this.#closed ??= new Promise((resolve) => {
+      this.#listener = undefined;
+      const deadline = setTimeout(() => this.#finish(), CLOSE_DEADLINE_MS);
+      this.#onFinished = () => {
+        clearTimeout(deadline);
+        resolve();
+      };
       const state = this.#state;
-      if (state.name !== 'up') {
-        this.#finish();
-        return done();
-      }
-      this.#state = { name: 'closing', socket: state.socket, done };
-      this.#after(CLOSE_DEADLINE_MS, () => this.#finish());
-      state.socket.send({ kind: 'closeSession' });
+      if (state.name === 'over' || this.#sessionId === undefined) this.#finish();
+      else if (state.name === 'up') this.#endSession(state.socket);
+      else this.#dialSoon();
     }));
+  }
+
+  #transmit(socket: ClientSocket, request: Request): Promise<Reply<unknown>> {
+    const reply = this.#pending.add(request, true);
+    socket.send({ kind: 'request', request: snapshot(request) });
+    return reply;
+  }
+
+  #endSession(socket: ClientSocket): void {
+    this.#state = { name: 'closing', socket };
+    socket.send({ kind: 'closeSession' });
   }
 
   readonly #dialSoon = (): void => {
@@ -85,9 +103,10 @@ export class MemoryConnection implements Connection {
     if (this.#state.name !== 'down') return;
     const socket = this.#route.dial();
     if (socket === undefined) {
+      if (this.#closed) return this.#finish();
       this.#idle();
       this.#route.awaitingHeal.add(this.#dialSoon);
-      this.#listener.attemptFailed(SERVER_NAME, new Error('The client is partitioned from the ensemble'));
+      this.#listener?.attemptFailed(SERVER_NAME, new Error('The client is partitioned from the ensemble'));
       return;
     }
     const { timeoutMs, auth } = this.#options;
@@ -106,26 +125,27 @@ export class MemoryConnection implements Connection {
         return this.#pending.answerOldest(message.reply);
       case 'event':
         this.#watches.fired(message.type, message.path);
-        if (state.name !== 'closing') this.#listener.notified(message.type, message.path);
-        return;
+        return this.#listener?.notified(message.type, message.path);
       case 'accepted': {
         if (state.name !== 'greeting') return;
         const { sessionId, zxid } = message;
         this.#sessionId = sessionId;
         this.#zxid = zxid;
-        this.#state = { name: 'up', socket: state.socket };
         this.#idle();
-        return this.#listener.connected({
+        if (this.#closed) return this.#endSession(state.socket);
+        this.#state = { name: 'up', socket: state.socket };
+        return this.#listener?.connected({
           sessionId,
           timeoutMs: this.#options.timeoutMs,
           sentAtMs: state.sentAtMs,
         });
       }
+      case 'sessionClosed':
+        return this.#finish();
       case 'refused':
         this.#finish();
-        return this.#listener.ended(message.reason);
+        return this.#listener?.ended(message.reason);
       case 'hangUp':
-        if (state.name === 'closing') return this.#finish();
         if (state.name === 'greeting') return this.#retry('The link broke during the handshake');
         this.#leave('down');
         return this.#reconnect();
@@ -134,24 +154,25 @@ export class MemoryConnection implements Connection {
 
   #reconnect(): void {
     if (this.#state.name !== 'down') return;
-    this.#listener.disconnected();
+    this.#listener?.disconnected();
     this.#pending.failAll();
     this.#dialSoon();
   }
 
   #retry(why: string): void {
+    if (this.#closed) return this.#finish();
     this.#leave('down');
+    this.#pending.failAll();
     this.#after(RETRY_DELAY_MS, () => this.#dial());
-    this.#listener.attemptFailed(SERVER_NAME, new Error(why));
+    this.#listener?.attemptFailed(SERVER_NAME, new Error(why));
   }
 
   #finish(): void {
-    const state = this.#state;
     this.#leave('over');
     clearTimeout(this.#timer);
     this.#route.awaitingHeal.delete(this.#dialSoon);
     this.#pending.failAll();
-    if (state.name === 'closing') state.done();
+    this.#onFinished?.();
   }
 
   #leave(name: 'down' | 'over'): void {

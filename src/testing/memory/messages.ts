@@ -33,6 +33,7 @@ export type ToServer =
 
 export type ToClient =
   | { readonly kind: 'accepted'; readonly sessionId: bigint; readonly zxid: bigint }
+  | { readonly kind: 'sessionClosed' }
   | { readonly kind: 'refused'; readonly reason: 'expired' | 'authFailed' }
   | {
       readonly kind: 'reply';

@@ -17,18 +17,19 @@ export class PendingRequests {
     this.#onSettled = onSettled;
   }
 
-  /** One that was not sent fails as soon as those ahead of it have settled. */
+  /** One that was not sent fails after those ahead of it, and on a timer, so that retrying starves nothing. */
   add(request: Request, wasSent: boolean): Promise<Reply<unknown>> {
     return new Promise((resolve) => {
       const entry: Entry = { request, wasSent, resolve, next: undefined };
       if (this.#last) this.#last.next = entry;
       else this.#first = entry;
       this.#last = entry;
-      this.#refuseUnsent();
+      if (!wasSent) setTimeout(() => this.#refuseUnsent(), 0);
     });
   }
 
   answerOldest(reply: Reply<unknown>): void {
+    this.#refuseUnsent();
     this.#settle(reply);
     this.#refuseUnsent();
   }

@@ -1,5 +1,5 @@
 /**
- * A ZooKeeper 3.8.0 server in memory, behind the same `Connection` as a real one.
+ * A ZooKeeper 3.8.0 server (with Debian's security fixes) in memory, behind the same `Connection` as a real one.
  *
  * It differs on purpose in three ways: any session timeout is granted as asked, a session expires on time
  * rather than on the next tick, and containers are reaped within milliseconds.
@@ -128,7 +128,10 @@ export class MemoryServer {
       socket.hangUp();
     };
     socket.onMessage = (message) => {
-      if (message.kind === 'closeSession') return this.#end(session, 'closed');
+      if (message.kind === 'closeSession') {
+        socket.send({ kind: 'sessionClosed' });
+        return this.#end(session, 'closed');
+      }
       if (message.kind !== 'request' || isOversized(message.request)) return session.detach?.();
       session.touch();
       const { request } = message;

@@ -1,11 +1,13 @@
 import type { WatchKind } from '../../core/connection.js';
 import type { NodeEventType } from '../../core/znode.js';
+import { permits, type Identity } from './acl.js';
 import type { WatchesToRestore } from './messages.js';
 import type { Change } from './transaction.js';
-import type { Tree } from './tree.js';
+import type { Tree, Znode } from './tree.js';
 
 /** The server's end of one link. Watches belong to it, and not to the session. */
 export interface Watcher {
+  readonly identity: Identity;
   notify(type: NodeEventType, path: string): void;
 }
 
@@ -36,11 +38,9 @@ export class WatchTable {
     const onNode = data.take(node.path);
     // Whoever has both kinds of watch on a deleted node is told once.
     const told = type === 'NodeDeleted' ? new Set([...onNode, ...children.take(node.path)]) : onNode;
-    for (const watcher of told) watcher.notify(type, node.path);
+    tell(told, type, node);
     if (type === 'NodeDataChanged' || node.parent === undefined) return;
-    for (const watcher of children.take(node.parent.path)) {
-      watcher.notify('NodeChildrenChanged', node.parent.path);
-    }
+    tell(children.take(node.parent.path), 'NodeChildrenChanged', node.parent);
   }
 
   /** Fires the watches whose change was missed, and sets the rest. A node that came and went goes unnoticed. */
@@ -61,6 +61,13 @@ export class WatchTable {
       else if (node.pzxid > sinceZxid) watcher.notify('NodeChildrenChanged', path);
       else this.add('children', path, watcher);
     }
+  }
+}
+
+/** Since the fix for CVE-2024-23944, a watch on a node that its owner may not read is spent in silence. */
+function tell(watchers: Iterable<Watcher>, type: NodeEventType, node: Znode): void {
+  for (const watcher of watchers) {
+    if (permits(node.acl, watcher.identity, 'read')) watcher.notify(type, node.path);
   }
 }
 
