@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { probe } from './four-letter.js';
+import { configFile, propertyFlags, START_TIMEOUT_MS } from './server-settings.js';
+
+const IMAGE = 'zookeeper:3.9';
+const CLIENT_PORT = 2181;
+
+/** Says what keeps a container from being started, or gives `undefined` if nothing does. */
+export async function containerObstacle(): Promise<string | undefined> {
+  const testcontainers = await import('testcontainers').catch((error: NodeJS.ErrnoException) => {
+    // It is an optional peer. Any other failure to load it is worth seeing.
+    if (error.code === 'ERR_MODULE_NOT_FOUND' || error.code === 'MODULE_NOT_FOUND') return undefined;
+    throw error;
+  });
+  if (!testcontainers) return 'the testcontainers package is not installed';
+  return testcontainers.getContainerRuntimeClient().then(
+    () => undefined,
+    () => 'testcontainers found no running Docker engine',
+  );
+}
+
+/** Runs the official image. If this process ends first, testcontainers' reaper removes the container. */
+export async function startContainer(): Promise<{ connectString: string; stop(): Promise<void> }> {
+  const { GenericContainer } = await import('testcontainers');
+
+  class LoopbackContainer extends GenericContainer {
+    /** `withExposedPorts` alone publishes the port on every interface. */
+    withLoopbackPort(port: number): this {
+      this.withExposedPorts(port);
+      this.hostConfig.PortBindings = { [`${port}/tcp`]: [{ HostIp: '127.0.0.1', HostPort: '0' }] };
+      return this;
+    }
+  }
+
+  const config = configFile({ dataDir: '/data', dataLogDir: '/datalog', clientPort: CLIENT_PORT });
+  const container = await new LoopbackContainer(IMAGE)
+    .withLoopbackPort(CLIENT_PORT)
+    .withCopyContentToContainer([{ content: config, target: '/conf/zoo.cfg' }])
+    .withEnvironment({ JVMFLAGS: propertyFlags().join(' ') })
+    .withStartupTimeout(START_TIMEOUT_MS)
+    .start();
+
+  const port = container.getMappedPort(CLIENT_PORT);
+  const deadlineMs = performance.now() + START_TIMEOUT_MS;
+  // The port opens before the server serves.
+  while (!(await probe(port, 'srvr')).includes('Mode: ')) {
+    if (performance.now() > deadlineMs) {
+      await container.stop();
+      throw new Error(`${IMAGE} did not serve on 127.0.0.1:${port} within ${START_TIMEOUT_MS} ms`);
+    }
+    await sleep(50);
+  }
+  return {
+    connectString: `127.0.0.1:${port}`,
+    async stop() {
+      await container.stop();
+    },
+  };
+}

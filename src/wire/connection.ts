@@ -1,0 +1,189 @@
+/**
+ * `Connection` over TCP or TLS. This stands in for node-zookeeper-client's connection manager.
+ *
+ * One loop owns the session's life: pick a server, attach a link, wait for its loss, back off, and again.
+ * `#attached` is the only link that requests may use. It changes before anyone is told, so a listener or a
+ * failed request that acts at once already meets the new state.
+ */
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { ConnectionOptions } from 'node:tls';
+import type {
+  Connection,
+  ConnectionListener,
+  Connector,
+  Failure,
+  ReplyTo,
+  Request,
+  SessionOptions,
+} from '../core/connection.js';
+import { formatServer, type Server } from './connect-string.js';
+import { createDialer, type Dialer } from './dialer.js';
+import { Link, SessionEnded } from './link.js';
+import { Rotation } from './rotation.js';
+import { Session } from './session.js';
+
+const NOT_SENT: Failure = { ok: false, code: 'NOT_SENT' };
+const BAD_ARGUMENTS: Failure = { ok: false, code: 'BAD_ARGUMENTS' };
+
+/** How long `close()` tries to tell a server. After that, the session is left to expire. */
+const CLOSE_TIMEOUT_MS = 1000;
+
+/** Throws a `TypeError` for TLS options that could never work. */
+export function wireConnector(
+  servers: readonly Server[],
+  tls: true | ConnectionOptions | undefined,
+): Connector {
+  const dialer = createDialer(tls);
+  return (options, listener) => new WireConnection(new Rotation(servers), dialer, options, listener);
+}
+
+class WireConnection implements Connection {
+  readonly #rotation: Rotation;
+  readonly #dialer: Dialer;
+  readonly #session: Session;
+  readonly #over = new AbortController();
+  readonly #running: Promise<void>;
+  /** Gone once the session has ended or `close()` was called. */
+  #listener: ConnectionListener | undefined;
+  #latest: Link | undefined;
+  #attached: Link | undefined;
+  #closed: Promise<void> | undefined;
+  #attemptsLeft = Infinity;
+
+  constructor(rotation: Rotation, dialer: Dialer, options: SessionOptions, listener: ConnectionListener) {
+    this.#rotation = rotation;
+    this.#dialer = dialer;
+    this.#session = new Session(options);
+    this.#listener = listener;
+    this.#running = this.#run();
+  }
+
+  send<R extends Request>(request: R): Promise<ReplyTo<R>> {
+    const link = this.#attached;
+    if (!link) {
+      if (request.op === 'removeWatches' && this.#listener) this.#session.forgetWatch(request);
+      // A turn later: after the requests in flight have failed, and so that no retry loop starves the socket.
+      return nextTurn(NOT_SENT);
+    }
+    return new Promise((resolve) => {
+      try {
+        link.send(request, (reply) => {
+          this.#session.watches.settled(request, reply);
+          resolve(reply as ReplyTo<R>);
+        });
+      } catch {
+        // It has no encoding (a version beyond 32 bits, say). The server's word for that will do.
+        resolve(BAD_ARGUMENTS);
+      }
+    });
+  }
+
+  drop(): void {
+    const link = this.#attached;
+    this.#attached = undefined;
+    // The listener must not run inside this call.
+    if (link) queueMicrotask(() => link.destroy(new Error('The link was dropped')));
+  }
+
+  close(): Promise<void> {
+    return (this.#closed ??= this.#close());
+  }
+
+  async #close(): Promise<void> {
+    this.#listener = undefined;
+    // With the link down, each server gets one try: ending the session frees its locks at once.
+    this.#attemptsLeft = this.#rotation.size;
+    if (this.#attached) this.#endSession(this.#attached);
+    else if (!this.#session.exists) this.#finish();
+    const deadline = setTimeout(() => this.#finish(), CLOSE_TIMEOUT_MS);
+    await this.#running;
+    clearTimeout(deadline);
+  }
+
+  #endSession(link: Link): void {
+    this.#attached = undefined;
+    link.closeSession().then(
+      () => this.#finish(),
+      // The link was lost first, and the loop tries another.
+      (error: Error) => link.destroy(error),
+    );
+  }
+
+  /** The one terminal step. */
+  #finish(): void {
+    this.#listener = undefined;
+    this.#attached = undefined;
+    this.#over.abort();
+    this.#latest?.destroy(new Error('The connection is closed'));
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#over;
+    while (!signal.aborted && this.#attemptsLeft-- > 0) {
+      await this.#use(this.#rotation.next());
+      const pauseMs = this.#rotation.pauseMs(this.#session.timeoutMs);
+      // Being aborted only cuts the pause short.
+      if (pauseMs > 0 && this.#listener) await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
+    }
+    this.#finish();
+  }
+
+  /** Lives through one link, from dialling to its loss. */
+  async #use(server: Server): Promise<void> {
+    let attachedAtMs: number | undefined;
+    let onLost: () => void;
+    const lost = new Promise<void>((resolve) => (onLost = resolve));
+    const link = new Link({
+      notified: (type, path) => {
+        this.#session.watches.fired(type, path);
+        this.#tell((listener) => listener.notified(type, path));
+      },
+      lost: (cause) => {
+        this.#onLost(link, server, cause, attachedAtMs);
+        onLost();
+      },
+    });
+    this.#latest = link;
+
+    const limitMs = Math.max(this.#dialer.minAttemptMs, this.#session.timeoutMs / this.#rotation.size);
+    const expire = (): void => link.destroy(new Error(`No answer within ${Math.round(limitMs)} ms`));
+    const deadline = setTimeout(expire, limitMs);
+    try {
+      const handshake = await this.#session.attach(link, this.#dialer, server);
+      link.throwIfLost();
+      attachedAtMs = performance.now();
+      this.#attached = link;
+      if (this.#listener) this.#tell((listener) => listener.connected(handshake));
+      else this.#endSession(link);
+    } catch (error) {
+      link.destroy(error as Error);
+    } finally {
+      clearTimeout(deadline);
+    }
+    await lost;
+  }
+
+  #onLost(link: Link, server: Server, cause: Error, attachedAtMs: number | undefined): void {
+    this.#attached = undefined;
+    if (cause instanceof SessionEnded) {
+      this.#over.abort();
+      this.#tell((listener) => listener.ended(cause.reason));
+      this.#finish();
+    } else if (attachedAtMs === undefined) {
+      this.#tell((listener) => listener.attemptFailed(formatServer(server), cause));
+    } else {
+      this.#session.detach(link);
+      this.#rotation.served(performance.now() - attachedAtMs);
+      this.#tell((listener) => listener.disconnected());
+    }
+  }
+
+  #tell(news: (listener: ConnectionListener) => void): void {
+    try {
+      if (this.#listener) news(this.#listener);
+    } catch (error) {
+      // A listener must not throw. If one does, that is no reason to lose the session or other events.
+      process.emitWarning(error instanceof Error ? error : String(error));
+    }
+  }
+}

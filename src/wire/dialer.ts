@@ -1,0 +1,54 @@
+import dns from 'node:dns';
+import net from 'node:net';
+import tls from 'node:tls';
+import type { Server } from './connect-string.js';
+import { shuffle } from './shuffle.js';
+
+export interface Dialer {
+  /** The least time worth giving one attempt to connect, however short the session. */
+  readonly minAttemptMs: number;
+  /** Starts to connect, and calls `onOpen` when the socket can carry secrets. */
+  dial(server: Server, onOpen: () => void): net.Socket;
+}
+
+/** Throws a `TypeError` for TLS options that could never work. */
+export function createDialer(secure: true | tls.ConnectionOptions | undefined): Dialer {
+  if (secure === undefined) {
+    return {
+      minAttemptMs: 1000,
+      dial: ({ host, port }, onOpen) => net.connect({ host, port, lookup }, onOpen).setNoDelay(),
+    };
+  }
+  const options = secure === true ? {} : secure;
+  const secureContext = options.secureContext ?? secureContextOf(options);
+  return {
+    // A cold JVM takes most of a second over its first TLS handshake.
+    minAttemptMs: 3000,
+    dial({ host, port }, onOpen) {
+      const name = net.isIP(host) === 0 ? { servername: host } : {};
+      return tls.connect({ lookup, ...name, ...options, secureContext, host, port }, onOpen).setNoDelay();
+    },
+  };
+}
+
+function secureContextOf(options: tls.ConnectionOptions): tls.SecureContext {
+  try {
+    return tls.createSecureContext(options);
+  } catch (error) {
+    // Node quotes the value that it refuses, which may be a key or a passphrase. So no `cause` either.
+    const reason = (error as Error).message.replace(/\.? Received .*/s, '');
+    throw new TypeError(`tls must be true or usable TLS options: ${reason}`);
+  }
+}
+
+/**
+ * Asks anew on every attempt. One name may stand for a whole ensemble, so the addresses are shuffled:
+ * otherwise a first one that accepts but does not serve would be tried for ever.
+ */
+const lookup: net.LookupFunction = (host, options, callback) => {
+  dns.lookup(host, { ...options, all: true }, (error, found) => {
+    const addresses = error ? [] : shuffle(found);
+    if (options.all) callback(error, addresses);
+    else callback(error, addresses[0]?.address ?? '', addresses[0]?.family);
+  });
+};

@@ -1,0 +1,195 @@
+import type { Socket } from 'node:net';
+import type { Failure, Reply, Request } from '../core/connection.js';
+import type { NodeEventType } from '../core/znode.js';
+import { EVENT_TYPES, failureCode, XID } from './codes.js';
+import type { Server } from './connect-string.js';
+import type { Dialer } from './dialer.js';
+import { FrameSplitter } from './frames.js';
+import { malformed, type Reader } from './reader.js';
+import { readGreeting, readReply, type Greeting } from './replies.js';
+import { closeSessionFrame, requestFrame } from './requests.js';
+
+export interface LinkListener {
+  notified(type: NodeEventType, path: string): void;
+  /** Called once, before the requests in flight fail. */
+  lost(cause: Error): void;
+}
+
+/** The server has ended the session, so no other link will do either. */
+export class SessionEnded extends Error {
+  readonly reason: 'expired' | 'authFailed';
+
+  constructor(reason: 'expired' | 'authFailed') {
+    super(`The server ended the session: ${reason}`);
+    this.reason = reason;
+  }
+}
+
+interface InFlight {
+  readonly xid: number;
+  /** Absent for the link's own requests, whose replies have no body. */
+  readonly request: Request | undefined;
+  readonly settle: (reply: Reply<unknown>) => void;
+  next: InFlight | undefined;
+}
+
+const CONNECTION_LOSS: Failure = { ok: false, code: 'CONNECTION_LOSS' };
+const ACKNOWLEDGED: Reply<undefined> = { ok: true, value: undefined };
+const MAX_XID = 2 ** 31 - 1;
+
+/**
+ * One socket to one server. Half-read frames and requests in flight belong to it, and end with it.
+ * Whatever goes wrong, from a refused connection to a malformed frame, takes the one way out: `destroy`.
+ */
+export class Link {
+  /** The latest transaction that a reply on this link has reflected. */
+  zxid = 0n;
+  /** The id of the latest request. */
+  xid = 0;
+  readonly #listener: LinkListener;
+  readonly #splitter = new FrameSplitter();
+  #socket: Socket | undefined;
+  #greeting: { resolve(greeting: Greeting): void; reject(cause: Error): void } | undefined;
+  #oldest: InFlight | undefined;
+  #newest: InFlight | undefined;
+  #cause: Error | undefined;
+
+  constructor(listener: LinkListener) {
+    this.#listener = listener;
+  }
+
+  /** Connects and sends what `hello` then gives. Rejects if the link is lost before the server answers. */
+  open(dialer: Dialer, server: Server, hello: () => Buffer): Promise<Greeting> {
+    return new Promise((resolve, reject) => {
+      this.#greeting = { resolve, reject };
+      this.#socket = dialer
+        .dial(server, () => this.#guarded(() => this.#write(hello())))
+        .on('data', (chunk: Buffer) => this.#guarded(() => this.#splitter.push(chunk, this.#onFrame)))
+        .on('error', (error) => this.destroy(withMessage(error)))
+        .on('close', () => this.destroy(new Error('The server closed the connection')));
+    });
+  }
+
+  /** Calls `settle` once, in the order of the wire. Throws, with nothing sent, if it cannot be encoded. */
+  send(request: Request, settle: (reply: Reply<unknown>) => void): void {
+    const xid = this.#nextXid();
+    this.#start(requestFrame(xid, request), { xid, request, settle, next: undefined });
+  }
+
+  /** Sends a step of setting the link up or down: a frame, or a request. Rejects unless it succeeds. */
+  require(step: Buffer | Request): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const settle = (reply: Reply<unknown>): void => {
+        if (reply.ok) resolve();
+        else reject(this.#cause ?? new Error(`The server answered ${reply.code}`));
+      };
+      if (!Buffer.isBuffer(step)) this.send(step, settle);
+      else this.#start(step, { xid: step.readInt32BE(4), request: undefined, settle, next: undefined });
+    });
+  }
+
+  closeSession(): Promise<void> {
+    return this.require(closeSessionFrame(this.#nextXid()));
+  }
+
+  throwIfLost(): void {
+    if (this.#cause) throw this.#cause;
+  }
+
+  destroy(cause: Error): void {
+    if (this.#cause) return;
+    this.#cause = cause;
+    this.#socket?.destroy();
+    this.#listener.lost(cause);
+    this.#greeting?.reject(cause);
+    for (let call = this.#oldest; call; call = call.next) call.settle(CONNECTION_LOSS);
+    this.#oldest = this.#newest = undefined;
+  }
+
+  #nextXid(): number {
+    this.xid = this.xid === MAX_XID ? 1 : this.xid + 1;
+    return this.xid;
+  }
+
+  #start(frame: Buffer, call: InFlight): void {
+    if (this.#cause) return call.settle(CONNECTION_LOSS);
+    if (this.#newest) this.#newest.next = call;
+    else this.#oldest = call;
+    this.#newest = call;
+    this.#write(frame);
+  }
+
+  /** The frames of one tick leave in one write. */
+  #write(frame: Buffer): void {
+    if (this.#socket?.writableCorked === 0) {
+      this.#socket.cork();
+      process.nextTick(this.#flush);
+    }
+    this.#socket?.write(frame);
+  }
+
+  readonly #flush = (): void => this.#socket?.uncork();
+
+  /** A throw in a socket's handler would end the process. */
+  #guarded(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      this.destroy(error as Error);
+    }
+  }
+
+  readonly #onFrame = (frame: Reader): void => {
+    this.throwIfLost();
+    if (this.#greeting) {
+      this.#greeting.resolve(readGreeting(frame));
+      this.#greeting = undefined;
+      return;
+    }
+    const xid = frame.int();
+    const zxid = frame.long();
+    const error = frame.int();
+    if (xid === XID.notification) this.#onNotification(frame);
+    else this.#onReply(xid, zxid, error, frame);
+  };
+
+  #onNotification(frame: Reader): void {
+    const type = EVENT_TYPES.get(frame.int());
+    frame.int();
+    // The other types tell of the session or of a removed watch, which we learn from replies.
+    if (type === undefined) return;
+    const path = frame.string();
+    frame.finish();
+    this.#listener.notified(type, path);
+  }
+
+  /** The request stays in flight until its reply proves sound, so that a throw fails it with the rest. */
+  #onReply(xid: number, zxid: bigint, error: number, frame: Reader): void {
+    const call = this.#oldest;
+    if (call?.xid !== xid) throw malformed(`a reply to request ${xid} while ${call?.xid ?? 'none'} is due`);
+    let reply: Reply<unknown> = ACKNOWLEDGED;
+    if (error !== 0) reply = { ok: false, code: failureCode(error) };
+    else if (call.request) reply = readReply(call.request, frame);
+    frame.finish();
+    if (!reply.ok) throwIfFatal(reply);
+
+    if (zxid > this.zxid) this.zxid = zxid;
+    this.#oldest = call.next;
+    if (!this.#oldest) this.#newest = undefined;
+    call.settle(reply);
+  }
+}
+
+function throwIfFatal({ code }: Failure): void {
+  if (code === 'AUTH_FAILED' || code === 'AUTH_REQUIRED') throw new SessionEnded('authFailed');
+  // The next handshake settles what became of the session.
+  if (code === 'SESSION_EXPIRED' || code === 'SESSION_MOVED' || code === 'CONNECTION_LOSS') {
+    throw new Error(`The server answered ${code}`);
+  }
+}
+
+/** When all the addresses of a name fail, Node's error has an empty message. */
+function withMessage(error: Error): Error {
+  if (error instanceof AggregateError) error.message ||= error.errors.map(String).join('; ');
+  return error;
+}

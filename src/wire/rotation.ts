@@ -1,0 +1,39 @@
+import type { Server } from './connect-string.js';
+import { shuffle } from './shuffle.js';
+
+const FIRST_PAUSE_MS = 10;
+const MAX_PAUSE_MS = 1000;
+/** A link that ends sooner than this counts as a failure, so a server that hangs up on us causes no spin. */
+const STEADY_MS = 100;
+
+/** Which server to try next, and how long to wait first. */
+export class Rotation {
+  readonly #servers: Server[];
+  #turn = 0;
+  #pauses = 0;
+
+  constructor(servers: readonly Server[]) {
+    this.#servers = shuffle(servers);
+  }
+
+  get size(): number {
+    return this.#servers.length;
+  }
+
+  next(): Server {
+    return this.#servers[this.#turn++ % this.size]!;
+  }
+
+  /** Notes how long a link carried requests. */
+  served(durationMs: number): void {
+    this.#pauses = durationMs >= STEADY_MS ? 0 : Math.min(this.#pauses, 3);
+  }
+
+  /** None at first, then doubling with jitter. A whole round of pauses fits in a tenth of the session. */
+  pauseMs(sessionTimeoutMs: number): number {
+    const earlier = this.#pauses++;
+    if (earlier === 0) return 0;
+    const limitMs = Math.min(MAX_PAUSE_MS, sessionTimeoutMs / 10 / this.size);
+    return Math.min(limitMs, FIRST_PAUSE_MS * 2 ** (earlier - 1)) * (0.5 + Math.random() / 2);
+  }
+}
