@@ -20,9 +20,20 @@ const RUNS = Number(process.env.DIFFERENTIAL_RUNS ?? 40);
 const SEED = Number(process.env.DIFFERENTIAL_SEED ?? 1);
 
 const OUTCOMES = [
-  ...['NO_NODE', 'NODE_EXISTS', 'BAD_VERSION', 'NOT_EMPTY', 'NO_AUTH', 'INVALID_ACL', 'BAD_ARGUMENTS'],
-  ...['NO_CHILDREN_FOR_EPHEMERALS', 'NO_WATCHER', 'NOT_SENT'],
-  ...['NodeCreated', 'NodeDeleted', 'NodeDataChanged', 'NodeChildrenChanged'],
+  'NO_NODE',
+  'NODE_EXISTS',
+  'BAD_VERSION',
+  'NOT_EMPTY',
+  'NO_AUTH',
+  'INVALID_ACL',
+  'BAD_ARGUMENTS',
+  'NO_CHILDREN_FOR_EPHEMERALS',
+  'NO_WATCHER',
+  'NOT_SENT',
+  'NodeCreated',
+  'NodeDeleted',
+  'NodeDataChanged',
+  'NodeChildrenChanged',
 ];
 
 let real: LocalServer;
