@@ -13,7 +13,7 @@ import { wireConnector } from '../../src/wire/connection.js';
 import { startProxy, type FaultProxy } from '../support/proxy.js';
 import { startServer, type LocalServer } from '../support/server.js';
 import { create, RecordedSession, valueOf } from './recorded-session.js';
-import { allReadable, scripts, SEATS } from './scripts.js';
+import { allReadable, CORNERS, scripts, SEATS, type Step } from './scripts.js';
 import { play, type Seat } from './transcript.js';
 
 const RUNS = Number(process.env.DIFFERENTIAL_RUNS ?? 40);
@@ -79,9 +79,10 @@ test('random scripts get the same replies and events', { timeout: 60_000 + RUNS 
   const asModelled = await guardsReadsAsModelled();
   if (!asModelled)
     console.warn('This ZooKeeper guards reads differently, so unreadable nodes are not compared.');
+  const comparable = (script: Step[]) => (asModelled ? script : allReadable(script));
   const unseen = new Set(OUTCOMES);
   let run = 0;
-  const agree = fc.asyncProperty(asModelled ? scripts : scripts.map(allReadable), async (script) => {
+  const agree = fc.asyncProperty(scripts.map(comparable), async (script) => {
     const root = `/run-${run++}`;
     const memory = new MemoryServer();
     const endpoints = Array.from({ length: SEATS }, () => memory.endpoint());
@@ -93,6 +94,7 @@ test('random scripts get the same replies and events', { timeout: 60_000 + RUNS 
   // The time limit ends a long shrink with its best counterexample so far.
   await fc.assert(agree, {
     seed: SEED,
+    examples: CORNERS.map((script): [Step[]] => [comparable(script)]),
     numRuns: RUNS,
     interruptAfterTimeLimit: 40_000 + RUNS * 2000,
     markInterruptAsFailure: true,

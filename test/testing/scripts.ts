@@ -6,6 +6,7 @@ import { OPEN_ACL, type Acl, type Auth, type Permission } from '../../src/core/z
 import { create } from './recorded-session.js';
 
 export const SEATS = 3;
+const PERMISSIONS: Permission[] = ['read', 'write', 'create', 'delete', 'admin'];
 
 /** Requests that one seat sends without waiting in between. Their paths are relative to the run's root. */
 export interface Burst {
@@ -68,7 +69,7 @@ const principal = weighted<Acl>(
   [1, fc.constantFrom('alice', 'a:b:c', ':b', 'a:').map((id) => ({ scheme: 'digest', id }))],
   [1, fc.constantFrom('world', 'unheard-of', 'x509').map((scheme) => ({ scheme, id: 'CN=someone' }))],
 );
-const permissions = fc.option(fc.subarray<Permission>(['read', 'write', 'create', 'delete', 'admin']), {
+const permissions = fc.option(fc.subarray(PERMISSIONS), {
   nil: undefined,
   freq: 3,
 });
@@ -153,3 +154,36 @@ export function allReadable(script: readonly Step[]): Step[] {
     return next.kind === 'burst' ? openAll(next) : next;
   });
 }
+
+/** Corners that a short run of random scripts is apt to miss. */
+export const CORNERS: Step[][] = [
+  // Watches on the very last change that the client saw must not fire when they are restored.
+  [
+    {
+      kind: 'burst',
+      seat: 0,
+      requests: [
+        create('/a'),
+        { op: 'getData', path: '/a', watch: true },
+        { op: 'getChildren', path: '', watch: true },
+      ],
+    },
+    { kind: 'away', seat: 0, meanwhile: [] },
+  ],
+  // Every operation against every single permission.
+  PERMISSIONS.map((permission): Step => {
+    const at = `/${permission}`;
+    return {
+      kind: 'burst',
+      seat: 0,
+      requests: [
+        { ...create(at), acl: [{ scheme: 'world', id: 'anyone', permissions: [permission] }] },
+        ...(['exists', 'getData', 'getChildren'] as const).map((op) => ({ op, path: at, watch: true })),
+        { op: 'multi', writes: [{ op: 'check', path: at, version: 0 }] },
+        { op: 'setData', path: at, data: Buffer.from('x'), version: 0 },
+        create(`${at}/child`),
+        { op: 'delete', path: `${at}/child`, version: 0 },
+      ],
+    };
+  }),
+];
