@@ -8,8 +8,8 @@ export interface LocalInstall {
 }
 
 const DEBIAN_JAR = '/usr/share/java/zookeeper.jar';
-/** Debian's jar names no logger, and without one a server that cannot start does not say why. */
-const DEBIAN_LOGGER = '/usr/share/java/slf4j-simple.jar';
+/** What Debian's jar leaves off its class path: a logger, to say why a start failed, and a part of TLS. */
+const DEBIAN_EXTRAS = ['/usr/share/java/slf4j-simple.jar', '/usr/share/java/netty-codec.jar'];
 const HOMEBREW_PREFIXES = ['/opt/homebrew', '/usr/local', '/home/linuxbrew/.linuxbrew'];
 
 /**
@@ -35,7 +35,7 @@ function installAt(home: string): LocalInstall {
 }
 
 function debianJars(): string[] | undefined {
-  return existsSync(DEBIAN_JAR) ? [DEBIAN_JAR, DEBIAN_LOGGER].filter(existsSync) : undefined;
+  return existsSync(DEBIAN_JAR) ? [DEBIAN_JAR, ...DEBIAN_EXTRAS].filter(existsSync) : undefined;
 }
 
 function homebrewJars(): string[] | undefined {

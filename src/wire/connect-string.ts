@@ -17,23 +17,30 @@ export function parseConnectString(text: unknown): { servers: Server[]; chroot: 
     const came = typeof text === 'object' && text !== null ? 'an object' : inspect(text);
     throw new TypeError(`The connect string must be a string like ${WANTED}; got ${came}`);
   }
-  if (/:[^,]*@/.test(text.replace(/\]:\d*|:\d+(?=\s*\/)/g, ''))) {
-    // What came is not shown, since it seems to hold a password.
+  const slash = text.includes('/') ? text.indexOf('/') : text.length;
+  try {
+    return { servers: parseServers(text, slash), chroot: text.slice(slash).replace(/[\s,/]+$/, '') };
+  } catch (error) {
+    // What came is not shown if it seems to hold a password.
+    if (!/:.*@/.test(text)) throw error;
     throw new RangeError(`The connect string must be ${WANTED}; got credentials, which belong in \`auth\``);
   }
+}
+
+function parseServers(text: string, end: number): Server[] {
   if (text.includes('://')) {
     throw new RangeError(`The connect string must be ${WANTED}; got the URL ${inspect(text)}`);
   }
-  const slash = text.includes('/') ? text.indexOf('/') : text.length;
-  const entries = text.slice(0, slash).split(',');
-  const servers = entries
+  const servers = text
+    .slice(0, end)
+    .split(',')
     .map((entry) => entry.trim())
     .filter((entry) => entry !== '')
     .map(parseServer);
   if (servers.length === 0) {
     throw new RangeError(`The connect string must name a server, as in ${WANTED}; got ${inspect(text)}`);
   }
-  return { servers, chroot: text.slice(slash).replace(/[\s,/]+$/, '') };
+  return servers;
 }
 
 function parseServer(entry: string): Server {

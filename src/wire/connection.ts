@@ -18,7 +18,7 @@ import type {
 } from '../core/connection.js';
 import { formatServer, type Server } from './connect-string.js';
 import { createDialer, type Dialer } from './dialer.js';
-import { Link, SessionEnded } from './link.js';
+import { Link, SessionOver } from './link.js';
 import { Rotation } from './rotation.js';
 import { Session } from './session.js';
 
@@ -165,7 +165,7 @@ class WireConnection implements Connection {
 
   #onLost(link: Link, server: Server, cause: Error, attachedAtMs: number | undefined): void {
     this.#attached = undefined;
-    if (cause instanceof SessionEnded) {
+    if (cause instanceof SessionOver) {
       this.#over.abort();
       this.#tell((listener) => listener.ended(cause.reason));
       this.#finish();

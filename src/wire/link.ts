@@ -16,7 +16,7 @@ export interface LinkListener {
 }
 
 /** The server has ended the session, so no other link will do either. */
-export class SessionEnded extends Error {
+export class SessionOver extends Error {
   readonly reason: 'expired' | 'authFailed';
 
   constructor(reason: 'expired' | 'authFailed') {
@@ -181,7 +181,7 @@ export class Link {
 }
 
 function throwIfFatal({ code }: Failure): void {
-  if (code === 'AUTH_FAILED' || code === 'AUTH_REQUIRED') throw new SessionEnded('authFailed');
+  if (code === 'AUTH_FAILED' || code === 'AUTH_REQUIRED') throw new SessionOver('authFailed');
   // The next handshake settles what became of the session.
   if (code === 'SESSION_EXPIRED' || code === 'SESSION_MOVED' || code === 'CONNECTION_LOSS') {
     throw new Error(`The server answered ${code}`);

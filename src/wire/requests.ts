@@ -17,6 +17,7 @@ interface JuteRecord {
 /** The frame's length, the request id and the operation. */
 const HEADER_BYTES = 12;
 const END_OF_MULTI = new protocol.MultiHeader(-1, true, -1);
+const encodedAcls = new WeakMap<readonly Acl[], JuteRecord[]>();
 
 export function requestFrame(xid: number, request: Request): Buffer {
   switch (request.op) {
@@ -105,7 +106,7 @@ function writeRecord(write: Write): JuteRecord {
       return new protocol.CreateRequest(
         write.path,
         asBuffer(write.data),
-        write.acl.map(aclRecord),
+        aclRecords(write.acl),
         CREATE_FLAGS[write.mode],
       );
     case 'delete':
@@ -120,6 +121,22 @@ function writeRecord(write: Write): JuteRecord {
 /** jute silently writes anything but a `Buffer` as no data at all. */
 function asBuffer(value: Uint8Array): Buffer {
   return Buffer.isBuffer(value) ? value : Buffer.from(value);
+}
+
+/** jute measures a nested record again at every level, with regexes, so each ACL is encoded only once. */
+function aclRecords(acl: readonly Acl[]): JuteRecord[] {
+  let records = encodedAcls.get(acl);
+  if (!records) {
+    records = acl.map(aclRecord).map(encoded);
+    encodedAcls.set(acl, records);
+  }
+  return records;
+}
+
+function encoded(record: JuteRecord): JuteRecord {
+  const bytes = Buffer.alloc(record.byteLength());
+  record.serialize(bytes, 0);
+  return { byteLength: () => bytes.length, serialize: (buffer, offset) => bytes.copy(buffer, offset) };
 }
 
 function aclRecord({ scheme, id, permissions }: Acl): JuteRecord {

@@ -1,7 +1,7 @@
 import type { Handshake, Request, SessionOptions } from '../core/connection.js';
 import type { Server } from './connect-string.js';
 import type { Dialer } from './dialer.js';
-import { SessionEnded, type Link } from './link.js';
+import { SessionOver, type Link } from './link.js';
 import { malformed } from './reader.js';
 import { authFrame, connectFrame, setWatchesFrame } from './requests.js';
 import { Watches } from './watches.js';
@@ -69,7 +69,7 @@ export class Session {
       sentAtMs = performance.now();
       return connectFrame(zxid, this.timeoutMs, this.#id, this.#password);
     });
-    if (timeoutMs === 0 && this.exists) throw new SessionEnded('expired');
+    if (timeoutMs === 0 && this.exists) throw new SessionOver('expired');
     if (timeoutMs === 0 || sessionId === 0n) throw malformed('a handshake that grants no session');
     if (this.exists && sessionId !== this.#id) throw malformed('a handshake for another session');
     this.#id = sessionId;

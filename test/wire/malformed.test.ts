@@ -1,0 +1,203 @@
+import type { Socket } from 'node:net';
+import fc from 'fast-check';
+import { expect, test, vi } from 'vitest';
+import type { Reply, Request } from '../../src/core/connection.js';
+import { FrameSplitter } from '../../src/wire/frames.js';
+import {
+  END_OF_STEPS,
+  frame,
+  greeting,
+  int,
+  long,
+  reply,
+  startMockServer,
+  STAT,
+  stepHeader,
+  text,
+} from './mock-server.js';
+import { connected, CONNECTION_LOSS, create, exists, getChildren, getData, Peer, setData } from './peer.js';
+
+const RUNS = { seed: 2181, numRuns: 60 };
+const multi: Request = { op: 'multi', writes: [create('/a'), setData('/a', 'x')] };
+
+/** Requests, each with a sound reply's body. */
+const EXCHANGES = (
+  [
+    [create('/a'), [text('/a'), STAT]],
+    [exists('/a'), [STAT]],
+    [getData('/a'), [text('value'), STAT]],
+    [getChildren('/a'), [int(2), text('one'), text('two'), STAT]],
+    [{ op: 'sync', path: '/a' }, [text('/a')]],
+    [multi, [stepHeader(1), text('/a'), stepHeader(5), STAT, END_OF_STEPS]],
+  ] satisfies [Request, Buffer[]][]
+).map(([request, body]) => ({ request, body: Buffer.concat(body) }));
+
+const exchanges = fc.constantFrom(...EXCHANGES);
+const bytes = (minLength = 0) => fc.uint8Array({ minLength, maxLength: 100 }).map((raw) => Buffer.from(raw));
+
+type Answer = (xid: number, socket: Socket) => Buffer;
+
+/** Gives a function that has one request answered as told, and then checks that the connection recovers. */
+async function scripted(): Promise<(request: Request, answer: Answer) => Promise<Reply<unknown>>> {
+  const mock = await startMockServer();
+  const peer = await connected(mock.connectString);
+  return async (request, answer) => {
+    mock.onRequest = (socket, { xid, path }) =>
+      socket.write(path === '/recovered' ? reply(xid, 0, STAT) : answer(xid, socket));
+    const outcome = await peer.connection.send(request);
+    await expect
+      .poll(() => peer.connection.send(exists('/recovered')), { interval: 2 })
+      .toHaveProperty('value');
+    return outcome;
+  };
+}
+
+test('the sound replies that the other tests damage are accepted', async () => {
+  const ask = await scripted();
+  for (const { request, body } of EXCHANGES) {
+    expect(await ask(request, (xid) => reply(xid, 0, body))).toMatchObject({ ok: true });
+  }
+});
+
+test('a truncated or overlong record drops the link', async () => {
+  const ask = await scripted();
+  const property = fc.asyncProperty(exchanges, fc.oneof(fc.nat(), bytes(1)), async (exchange, damage) => {
+    const answer: Answer = (xid) => {
+      const sound = reply(xid, 0, exchange.body).subarray(4);
+      return typeof damage === 'number'
+        ? frame(sound.subarray(0, damage % sound.length))
+        : frame(sound, damage);
+    };
+    expect(await ask(exchange.request, answer)).toEqual(CONNECTION_LOSS);
+  });
+  await fc.assert(property, RUNS);
+});
+
+test('an impossible length, of a frame or within one, drops the link', async () => {
+  const ask = await scripted();
+  const lengths = fc.oneof(fc.integer({ max: -2 }), fc.integer({ min: 2 ** 28 + 1 }));
+  const requests = fc.constantFrom<Request>(getData('/a'), getChildren('/a'), create('/a'));
+  const property = fc.asyncProperty(requests, lengths, fc.boolean(), async (request, length, inner) => {
+    const answer: Answer = (xid) => (inner ? reply(xid, 0, int(length), STAT) : int(length));
+    expect(await ask(request, answer)).toEqual(CONNECTION_LOSS);
+  });
+  await fc.assert(property, RUNS);
+});
+
+test('a reply to another request drops the link', async () => {
+  const ask = await scripted();
+  const xids = fc.oneof(fc.integer(), fc.integer({ min: -8, max: 8 })).filter((xid) => xid !== -1);
+  const property = fc.asyncProperty(exchanges, xids, async ({ request, body }, other) => {
+    expect(await ask(request, (xid) => reply(other === xid ? 0 : other, 0, body))).toEqual(CONNECTION_LOSS);
+  });
+  await fc.assert(property, RUNS);
+});
+
+test('noise is never taken for a reply, and the half of a frame that a dead socket left is not kept', async () => {
+  const ask = await scripted();
+  const noise = fc.oneof(
+    bytes(),
+    bytes().map((body) => frame(body)),
+    bytes().map((body) => reply(-1, 0, int(1), int(3), body)),
+    fc.nat(80).map((length) => reply(1, 0, STAT).subarray(0, length)),
+  );
+  const property = fc.asyncProperty(exchanges, noise, async ({ request }, junk) => {
+    const answer: Answer = (_, socket) => {
+      queueMicrotask(() => socket.end());
+      return junk;
+    };
+    expect(await ask(request, answer)).toEqual(CONNECTION_LOSS);
+  });
+  await fc.assert(property, RUNS);
+});
+
+test.each([
+  ['too few steps', [stepHeader(1), text('/a')]],
+  ['too many steps', [stepHeader(1), text('/a'), stepHeader(5), STAT, stepHeader(2)]],
+  ['the wrong kind of step', [stepHeader(2), stepHeader(5), STAT]],
+  ['errors but none at fault', [stepHeader(-1), int(0), stepHeader(-1), int(0)]],
+  ['a success beside a failure', [stepHeader(1), text('/a'), stepHeader(-1), int(-101)]],
+  ['an expired session', [stepHeader(-1), int(-112), stepHeader(-1), int(-2)]],
+])('a multi answered with %s drops the link', async (_, steps) => {
+  const ask = await scripted();
+  expect(await ask(multi, (xid) => reply(xid, 0, ...steps, END_OF_STEPS))).toEqual(CONNECTION_LOSS);
+});
+
+test.each([
+  [-127, 'THROTTLED'],
+  [-999, 'ERROR_-999'],
+  [42, 'ERROR_42'],
+  [-112, 'CONNECTION_LOSS'],
+  [-118, 'CONNECTION_LOSS'],
+])('the error number %i is the failure %s', async (error, code) => {
+  const ask = await scripted();
+  expect(await ask(exists('/a'), (xid) => reply(xid, error))).toEqual({ ok: false, code });
+});
+
+test('a bad handshake is a failed attempt: never a session, nor the end of one', async () => {
+  const mock = await startMockServer();
+  const peer = await connected(mock.connectString);
+  const handshakes = fc.oneof(
+    bytes().map((body) => frame(body)),
+    fc.nat(35).map((length) => frame(greeting().subarray(4, 4 + length))),
+    fc.constantFrom(
+      greeting(8),
+      greeting(0),
+      greeting(7, -1),
+      frame(int(0), int(0), long(0), int(2 ** 31 - 1)),
+      Buffer.from('HTTP/1.1 400 Bad Request\r\n\r\n'),
+    ),
+  );
+  const property = fc.asyncProperty(handshakes, async (bad) => {
+    const answers = [bad];
+    mock.onConnect = (socket) => socket.write(answers.pop() ?? greeting());
+    peer.news.length = peer.failures.length = 0;
+    peer.connection.drop();
+    await peer.until('connected');
+    expect(peer.news).toEqual(['disconnected', 'connected']);
+    expect(peer.failures.map(({ cause }) => cause.message)).toEqual([
+      expect.stringMatching(/^Malformed reply/),
+    ]);
+  });
+  await fc.assert(property, { ...RUNS, numRuns: 40 });
+});
+
+test('a link that dies right behind its handshake is not left looking connected', async () => {
+  const mock = await startMockServer();
+  const answers = [Buffer.concat([greeting(), int(-5)])];
+  mock.onConnect = (socket) => socket.write(answers.pop() ?? greeting());
+  const peer = new Peer(mock.connectString);
+  await peer.until('connected');
+  expect(peer.news).toEqual(['connected']);
+  expect(peer.failures).toHaveLength(1);
+});
+
+test('frames come out whole however the bytes are cut up', () => {
+  const property = fc.property(fc.array(fc.string()), fc.integer({ min: 1, max: 50 }), (sent, size) => {
+    const stream = Buffer.concat(sent.map((value) => frame(text(value))));
+    const splitter = new FrameSplitter();
+    const received: string[] = [];
+    for (let start = 0; start < stream.length; start += size) {
+      splitter.push(stream.subarray(start, start + size), (reader) => received.push(reader.string()));
+    }
+    expect(received).toEqual(sent);
+  });
+  fc.assert(property, { ...RUNS, numRuns: 300 });
+});
+
+test.each([
+  ['a burst of replies', 3000, 80],
+  ['one long reply', 1, 240_000],
+])('%s is not copied over and over', (_, count, size) => {
+  const stream = Buffer.concat(Array.from({ length: count }, () => frame(Buffer.alloc(size))));
+  const splitter = new FrameSplitter();
+  const concat = vi.spyOn(Buffer, 'concat');
+  let frames = 0;
+  for (let start = 0; start < stream.length; start += 1500) {
+    splitter.push(stream.subarray(start, start + 1500), () => frames++);
+  }
+  const copied = concat.mock.results.reduce((sum, { value }) => sum + value.length, 0);
+  concat.mockRestore();
+  expect(frames).toBe(count);
+  expect(copied).toBeLessThan(2 * stream.length);
+});
