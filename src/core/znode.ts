@@ -29,11 +29,7 @@ export interface Stat {
  * An ephemeral node goes with its session; a container goes some time after its last child.
  */
 export type CreateMode =
-  | 'persistent'
-  | 'ephemeral'
-  | 'persistentSequential'
-  | 'ephemeralSequential'
-  | 'container';
+  'persistent' | 'ephemeral' | 'persistentSequential' | 'ephemeralSequential' | 'container';
 
 /** What an ACL entry allows. `create` and `delete` concern the node's children. */
 export type Permission = 'read' | 'write' | 'create' | 'delete' | 'admin';

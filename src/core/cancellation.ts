@@ -1,0 +1,95 @@
+import { after, noop, type Undo } from './timers.js';
+
+/**
+ * Something that happens once, with a reason: the library's inner `AbortSignal`.
+ * It is far cheaper than one, and any number may listen without a warning.
+ */
+export class Cancellation {
+  #cancelled = false;
+  #reason: unknown;
+  #listeners: Set<(reason: unknown) => void> | undefined;
+
+  static already(): Cancellation {
+    const cancellation = new Cancellation();
+    cancellation.cancel();
+    return cancellation;
+  }
+
+  get cancelled(): boolean {
+    return this.#cancelled;
+  }
+
+  get reason(): unknown {
+    return this.#reason;
+  }
+
+  cancel(reason?: unknown): void {
+    if (this.#cancelled) return;
+    this.#cancelled = true;
+    this.#reason = reason;
+    for (const listener of this.#listeners ?? []) listener(reason);
+    this.#listeners = undefined;
+  }
+
+  /** Calls back at once if it has happened already. */
+  onCancel(listener: (reason: unknown) => void): Undo {
+    if (this.#cancelled) {
+      listener(this.#reason);
+      return noop;
+    }
+    (this.#listeners ??= new Set()).add(listener);
+    return () => void this.#listeners?.delete(listener);
+  }
+
+  throwIfCancelled(): void {
+    if (this.#cancelled) throw this.#reason;
+  }
+
+  /** Settles as `work` does, or rejects with the reason if that comes first. The work carries on. */
+  race<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const undo = this.onCancel(reject);
+      void work.then(resolve, reject).then(undo);
+    });
+  }
+
+  /** Like `race`, but cancellation resolves it. */
+  bound(work: Promise<void>): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const undo = this.onCancel(() => resolve());
+      void work.then(resolve, reject).then(undo);
+    });
+  }
+
+  /** Resolves after the delay, or on cancellation. */
+  async sleep(delayMs: number): Promise<void> {
+    let undo = noop;
+    await this.bound(new Promise((resolve) => (undo = after(delayMs, resolve))));
+    undo();
+  }
+}
+
+const followers = new WeakMap<
+  AbortSignal,
+  { readonly listeners: Set<() => void>; readonly fire: () => void }
+>();
+
+/** Listens to a signal. All share one real listener, since Node warns at the eleventh. */
+export function onAbort(signal: AbortSignal, listener: () => void): Undo {
+  if (signal.aborted) {
+    listener();
+    return noop;
+  }
+  let shared = followers.get(signal);
+  if (!shared) {
+    const listeners = new Set<() => void>();
+    shared = { listeners, fire: () => listeners.forEach((each) => each()) };
+    followers.set(signal, shared);
+  }
+  const { listeners, fire } = shared;
+  if (listeners.size === 0) signal.addEventListener('abort', fire);
+  listeners.add(listener);
+  return () => {
+    if (listeners.delete(listener) && listeners.size === 0) signal.removeEventListener('abort', fire);
+  };
+}

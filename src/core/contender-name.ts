@@ -1,0 +1,63 @@
+/**
+ * The names of the nodes that stand in a line: `_c_<uuid>-<marker><sequence>`.
+ * The lock markers are Curator's and kazoo's, so that their clients can share a lock with ours.
+ */
+
+/** The kind of primitive that a node belongs to. A `waiter` stands in one of a primitive's inner lines. */
+export type Family = 'ReentrantLock' | 'ReadWriteLock' | 'Semaphore' | 'LeaderElection' | 'Group' | 'waiter';
+
+/** What a node asks for. */
+export interface Claim {
+  readonly family: Family;
+  readonly marker: string;
+  readonly mode: 'exclusive' | 'shared' | 'permits';
+  /** Its weight in a semaphore's line. Any other kind of node blocks that line. */
+  readonly permits: number;
+}
+
+function claim(family: Family, marker: string, mode: Claim['mode'] = 'exclusive'): Claim {
+  return { family, marker, mode, permits: Infinity };
+}
+
+export const MUTEX = claim('ReentrantLock', 'lock-');
+export const READ = claim('ReadWriteLock', '__READ__', 'shared');
+export const WRITE = claim('ReadWriteLock', '__WRIT__');
+export const LEADER = claim('LeaderElection', 'leader-');
+export const MEMBER = claim('Group', 'member-', 'shared');
+export const WAITER = claim('waiter', 'waiter-');
+
+export function permitsClaim(permits: number): Claim {
+  return { family: 'Semaphore', marker: `permits-${permits}-`, mode: 'permits', permits };
+}
+
+const CLAIMS = new Map<string, Claim>([
+  ...[MUTEX, READ, WRITE, LEADER, MEMBER, WAITER].map((each): [string, Claim] => [each.marker, each]),
+  ['__lock__', MUTEX],
+  ['__rlock__', MUTEX],
+]);
+
+// Other libraries choose their own prefixes, so a lock's marker counts after any. A counter that has
+// overflowed can give a negative number.
+const LOCK_NAME = /((?<=^|-)lock-|__(?:READ|WRIT|r?lock)__)(-?\d{10})$/;
+const OWN_NAME =
+  /^_c_[\da-f-]{36}-(lock-|__READ__|__WRIT__|leader-|member-|waiter-|permits-(\d{1,10})-)(-?\d{10})$/;
+
+export interface ContenderName {
+  readonly claim: Claim;
+  readonly suffix: string;
+}
+
+export function parseContender(name: string): ContenderName | undefined {
+  const match = OWN_NAME.exec(name) ?? LOCK_NAME.exec(name);
+  if (!match) return undefined;
+  return { claim: CLAIMS.get(match[1]!) ?? permitsClaim(Number(match[2])), suffix: match.at(-1)! };
+}
+
+/** The start of the name of the node with this id. */
+export function namePrefix(id: string): string {
+  return `_c_${id}-`;
+}
+
+export function idOf(name: string): string {
+  return name.slice('_c_'.length, '_c_'.length + 36);
+}

@@ -1,0 +1,121 @@
+/** Where an error happened, and what led to it. */
+export interface ErrorDetails {
+  /** The znode or primitive concerned. */
+  readonly path?: string;
+  /** The underlying error. */
+  readonly cause?: unknown;
+}
+
+/** The base of every error of this library, other than a `TypeError` or `RangeError` for a bad argument. */
+export class CoordinationError extends Error {
+  /** A stable name for the failure, to switch on. */
+  readonly code: string;
+  /** The znode or primitive concerned, if there is one. */
+  readonly path: string | undefined;
+
+  constructor(code: string, message: string, { path, cause }: ErrorDetails = {}) {
+    super(path === undefined ? message : `${path}: ${message}`, cause === undefined ? {} : { cause });
+    this.name = new.target.name;
+    this.code = code;
+    this.path = path;
+  }
+}
+
+/** The caller does not hold what the call needs, or the call would wait for the caller itself. */
+export class IllegalMonitorStateError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('ILLEGAL_MONITOR_STATE', message, details);
+  }
+}
+
+/** A party gave up or died, the barrier's action failed, or the barrier was reset. */
+export class BrokenBarrierError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('BROKEN_BARRIER', message, details);
+  }
+}
+
+/** The time allowed for a wait ran out. */
+export class TimeoutError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('TIMEOUT', message, details);
+  }
+}
+
+/** The primitive has no such operation, such as a condition on a read lock. */
+export class UnsupportedOperationError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('UNSUPPORTED_OPERATION', message, details);
+  }
+}
+
+/** A hold ended before it was released, so someone else may have been granted it since. */
+export class HoldLostError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('HOLD_LOST', message, details);
+  }
+}
+
+/** What is stored is not what this object was made for. It has not been overwritten. */
+export class MismatchError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('MISMATCH', message, details);
+  }
+}
+
+/** The primitive was destroyed after this object first used it. A new object starts afresh. */
+export class DestroyedError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('DESTROYED', message, details);
+  }
+}
+
+/** The ensemble could not be reached in time. The call changed nothing. */
+export class ConnectionError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('CONNECTION', message, details);
+  }
+}
+
+/** The client has been closed. */
+export class ClosedError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('CLOSED', message, details);
+  }
+}
+
+/** A write was sent and its reply never came. It took effect once or not at all. */
+export class OutcomeUnknownError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('OUTCOME_UNKNOWN', message, details);
+  }
+}
+
+/** The server said no. `code` is its reason: `NO_NODE`, `BAD_VERSION`, `NO_AUTH` and so on. */
+export class ZooKeeperError extends CoordinationError {}
+
+const REFUSALS: Readonly<Record<string, string>> = {
+  NO_NODE: 'the node or its parent does not exist',
+  NODE_EXISTS: 'the node exists already',
+  BAD_VERSION: 'the node has another version',
+  NOT_EMPTY: 'the node has children',
+  NO_AUTH: "the ACL does not allow this client's identity; check the auth option",
+  INVALID_ACL: 'the ACL is not valid, or names the creator of a client that has no identity',
+  NO_CHILDREN_FOR_EPHEMERALS: 'an ephemeral node cannot have children',
+  AUTH_FAILED: 'the server did not accept the auth scheme or credentials',
+};
+
+export function refusal(code: string, path?: string): ZooKeeperError {
+  return new ZooKeeperError(code, `${REFUSALS[code] ?? 'the server refused the request'} (${code})`, {
+    path,
+  });
+}
+
+export function outcomeUnknown(path: string, cause?: unknown): OutcomeUnknownError {
+  const message = 'the link was lost before the outcome was known; the call may or may not have taken effect';
+  return new OutcomeUnknownError(message, { path, cause });
+}
+
+export function isRefusal(error: unknown, ...codes: string[]): boolean {
+  return error instanceof ZooKeeperError && codes.includes(error.code);
+}

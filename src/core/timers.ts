@@ -1,0 +1,31 @@
+/** Undoes a registration: a timer, a listener. Calling it twice does no harm. */
+export type Undo = () => void;
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export function noop(): void {}
+
+/** Calls back once `performance.now()` has reached `atMs`: never early, and however far off that is. */
+export function at(atMs: number, callback: () => void): Undo {
+  const arm = (): NodeJS.Timeout =>
+    setTimeout(
+      () => {
+        if (performance.now() >= atMs) callback();
+        else timer = arm();
+      },
+      Math.min(Math.max(Math.ceil(atMs - performance.now()), 1), LONGEST_TIMER_MS),
+    );
+  let timer = arm();
+  return () => clearTimeout(timer);
+}
+
+export function after(delayMs: number, callback: () => void): Undo {
+  return at(performance.now() + delayMs, callback);
+}
+
+/** Resolves when the promise continuations now under way have run, without waiting for I/O. */
+export async function afterContinuations(): Promise<void> {
+  // A tick queued from a microtask runs once the microtask queue is empty.
+  await Promise.resolve();
+  await new Promise<void>((resolve) => process.nextTick(resolve));
+}
