@@ -1,0 +1,68 @@
+import { Cancellation, onAbort } from '../core/cancellation.js';
+import type { Connector } from '../core/connection.js';
+import { withoutOwner } from '../core/context.js';
+import { ConnectionError } from '../core/errors.js';
+import { checkPath } from '../core/paths.js';
+import { after, noop } from '../core/timers.js';
+import { parseConnectString } from '../wire/connect-string.js';
+import { wireConnector } from '../wire/connection.js';
+import { withChroot } from './chroot.js';
+import { Client } from './client.js';
+import { readSettings, type ConnectOptions, type Settings } from './options.js';
+import { Runtime } from './runtime.js';
+import type { Session } from './session.js';
+import { ensureBranch } from './tree.js';
+
+/**
+ * Connects to an ensemble, such as `'zk1:2181,zk2:2181,zk3:2181/my-app'`. A path at the end is a chroot:
+ * all other paths are relative to it, and it is created if missing.
+ *
+ * Rejects with `ConnectionError`, naming the servers tried, if none answers within `connectTimeout`.
+ */
+export async function connect(connectString: string, options?: ConnectOptions): Promise<Client> {
+  const { servers, chroot } = parseConnectString(connectString);
+  if (chroot) checkPath(chroot, 'the chroot');
+  const settings = readSettings(options, chroot);
+  const names = servers.map(({ host, port }) => `${host.includes(':') ? `[${host}]` : host}:${port}`);
+  return openClient(wireConnector(servers, settings.tls), settings, names);
+}
+
+export async function openClient(
+  connector: Connector,
+  settings: Settings,
+  servers: readonly string[],
+): Promise<Client> {
+  const { signal, connectTimeoutMs, parentAcl, chroot } = settings;
+  signal?.throwIfAborted();
+  const giveUp = new Cancellation();
+  let runtime: Runtime;
+  const start = <T>(through: Connector, work: (session: Session) => Promise<T>): Promise<T> => {
+    runtime = withoutOwner(() => new Runtime(through, settings));
+    return giveUp.race(runtime.acrossSessions(work));
+  };
+  const stopTimer = after(connectTimeoutMs, () => giveUp.cancel(unreachable(runtime, servers)));
+  const stopListening = signal ? onAbort(signal, () => giveUp.cancel(signal.reason)) : noop;
+  const rooted = chroot ? withChroot(connector, chroot) : connector;
+  try {
+    if (!(await start(rooted, async (session) => !chroot || (await session.read('exists', '/')) !== null))) {
+      // A session cannot see out of its chroot, so a second one creates it.
+      await runtime!.close();
+      await start(connector, (session) => ensureBranch(session, chroot, 'persistent', () => parentAcl));
+      await runtime!.close();
+      await start(rooted, () => Promise.resolve());
+    }
+    return new Client(runtime!);
+  } catch (error) {
+    void runtime!.close();
+    throw error;
+  } finally {
+    stopTimer();
+    stopListening();
+  }
+}
+
+function unreachable({ failures, settings }: Runtime, servers: readonly string[]): ConnectionError {
+  const tried = servers.map((server) => `${server} (${failures.get(server)?.message ?? 'no answer'})`);
+  const message = `could not connect to ZooKeeper within ${settings.connectTimeoutMs} ms; tried ${tried.join(', ')}`;
+  return new ConnectionError(message, { cause: [...failures.values()].at(-1) });
+}

@@ -1,0 +1,132 @@
+import { BehaviorSubject } from 'rxjs';
+import { wanted } from '../core/arguments.js';
+import { Cancellation } from '../core/cancellation.js';
+import type { Connector } from '../core/connection.js';
+import { diagnostics } from '../core/diagnostics.js';
+import { ClosedError, refusal } from '../core/errors.js';
+import { Gate } from '../core/gate.js';
+import type { Undo } from '../core/timers.js';
+import type { ClientState, Settings } from './options.js';
+import { SessionEnded } from './replies.js';
+import { Session, type SessionChange } from './session.js';
+
+/** A link that answers nothing for this long, or for a few handshakes if that is longer, is not healthy. */
+const UNHEALTHY_SILENCE_MS = 750;
+
+/** What stands behind a `Client`: one session after another, until it is closed. */
+export class Runtime {
+  readonly settings: Settings;
+  /** Cancelled, with the error that every later call gets, on `close()` or when authentication fails. */
+  readonly ended = new Cancellation();
+  readonly states = new BehaviorSubject<ClientState>('suspended');
+  /** Why each server last failed to give us a link. */
+  readonly failures = new Map<string, Error>();
+  session: Session;
+
+  readonly #connector: Connector;
+  readonly #changed = new Gate();
+  #closing: Promise<void> | undefined;
+
+  constructor(connector: Connector, settings: Settings) {
+    this.#connector = connector;
+    this.settings = settings;
+    this.session = this.#openSession();
+  }
+
+  /**
+   * Runs `work` on a connected session, and again on the next one if that session ends under it.
+   * `cancellation` ends only the wait for a session.
+   */
+  async acrossSessions<T>(work: (session: Session) => Promise<T>, cancellation?: Cancellation): Promise<T> {
+    for (;;) {
+      this.ended.throwIfCancelled();
+      if (!this.session.isConnected()) {
+        await this.#changed.opened(cancellation);
+        continue;
+      }
+      try {
+        return await work(this.session);
+      } catch (error) {
+        if (!(error instanceof SessionEnded)) throw error;
+      }
+    }
+  }
+
+  /** Calls back, never at once, when the ensemble stops answering or if it has. */
+  onUnreachable(callback: () => void): Undo {
+    return this.session.onSilence(Math.max(UNHEALTHY_SILENCE_MS, 4 * this.session.handshakeMs), callback);
+  }
+
+  /** Waits for a clean-up, but not for an ensemble that is unreachable. */
+  async whileReachable(work: Promise<void>): Promise<void> {
+    const unreachable = new Cancellation();
+    const undo = this.onUnreachable(() => unreachable.cancel());
+    await unreachable.bound(work).finally(undo);
+  }
+
+  close(): Promise<void> {
+    if (this.#closing) return this.#closing;
+    // Set first: the listeners that run below may call close() too.
+    let closed: (done: Promise<void>) => void;
+    this.#closing = new Promise((resolve) => (closed = resolve));
+    this.#end(new ClosedError('the client is closed'));
+    closed!(this.session.close());
+    this.#publish('closed');
+    this.states.complete();
+    return this.#closing;
+  }
+
+  #openSession(): Session {
+    const { name, auth, sessionTimeoutMs: timeoutMs } = this.settings;
+    const attemptFailed = (server: string, cause: Error): void => {
+      this.failures.set(server, cause);
+      diagnostics.retry({ client: name, operation: 'connect', reason: `${server}: ${cause.message}` });
+    };
+    return new Session(this.#connector, { name, auth, timeoutMs, attemptFailed }, (change) =>
+      this.#on(change),
+    );
+  }
+
+  #on(change: SessionChange): void {
+    if (this.ended.cancelled) return;
+    const { id } = this.session;
+    if (change === 'authFailed') this.#end(refusal('AUTH_FAILED'));
+    if (change === 'expired') this.session = this.#openSession();
+    if (change === 'connected') this.#changed.open();
+    this.#publish(change, id);
+  }
+
+  #end(error: Error): void {
+    this.ended.cancel(error);
+    this.#changed.open();
+  }
+
+  #publish(state: ClientState, sessionId: bigint = this.session.id): void {
+    diagnostics.session({ client: this.settings.name, state, sessionId });
+    if (this.states.value !== 'closed') this.states.next(state);
+  }
+}
+
+const runtimes = new WeakMap<object, Runtime>();
+
+export function registerClient(client: object, runtime: Runtime): void {
+  runtimes.set(client, runtime);
+}
+
+export function runtimeOf(client: unknown): Runtime {
+  const runtime = runtimes.get(client as object);
+  if (runtime) return runtime;
+  // A string here may be a connect string, and an object may hold credentials, so neither is shown whole.
+  const got = client instanceof Promise ? client : typeof client;
+  throw new TypeError(wanted('the first argument', 'the client that `await connect(...)` gives', got));
+}
+
+/** A table of things that all objects of one client share, such as the local waiters for a path. */
+export function perClient<T>(): (runtime: Runtime) => Map<string, T> {
+  const tables = new WeakMap<Runtime, Map<string, T>>();
+  return (runtime) => {
+    let table = tables.get(runtime);
+    if (!table) tables.set(runtime, (table = new Map()));
+    return table;
+  };
+}
