@@ -1,0 +1,47 @@
+import { map, type Observable } from 'rxjs';
+import { readNode, type Client, type NodeData } from '../client/client.js';
+import type { Reader } from '../client/replies.js';
+import { runtimeOf } from '../client/runtime.js';
+import { checkPath } from '../core/paths.js';
+import { follow } from './follow.js';
+
+function watchNode<T>(
+  client: Client,
+  input: string,
+  what: string,
+  read: (reader: Reader, path: string) => Promise<T>,
+): Observable<T> {
+  const runtime = runtimeOf(client);
+  const path = checkPath(input);
+  return follow(runtime, `${what} ${path}`, (reader) => read(reader, path));
+}
+
+/**
+ * A znode's data, or `null` while it is absent.
+ *
+ * Like every stream of state here, it starts with the current value, survives deletion, disconnection and
+ * expiry, never goes back in time, and ends on the latest value, though it may skip some between. Nothing is
+ * watched until someone subscribes. A denied read is an error, and closing the client completes it.
+ * Subscribers share each value, so leave its bytes unchanged.
+ */
+export function watchData(client: Client, path: string): Observable<NodeData | null> {
+  return watchNode(client, path, 'data', readNode);
+}
+
+/** Whether a znode exists. It behaves as {@link watchData} does. */
+export function watchExists(client: Client, path: string): Observable<boolean> {
+  return watchNode(
+    client,
+    path,
+    'exists',
+    async (reader, node) => (await reader.read('exists', node)) !== null,
+  );
+}
+
+/** The sorted names of a znode's children, or `[]` while it is absent. It behaves as {@link watchData} does. */
+export function watchChildren(client: Client, path: string): Observable<string[]> {
+  const read = async (reader: Reader, node: string): Promise<string[]> =>
+    (await reader.read('getChildren', node))?.children.sort() ?? [];
+  // Each subscriber gets an array of its own, to sort or splice as it likes.
+  return watchNode(client, path, 'children', read).pipe(map((names) => [...names]));
+}
