@@ -1,0 +1,186 @@
+/** One call of `CyclicBarrier.await`, from its arrival to its outcome. generations.ts has the rules. */
+import { lookingOut, type Lookout } from '../../client/lookout.js';
+import type { Session } from '../../client/session.js';
+import { deletion, presence } from '../../client/tree.js';
+import type { Wait } from '../../client/wait.js';
+import { MAX_INT } from '../../core/arguments.js';
+import { Cancellation } from '../../core/cancellation.js';
+import { parseContender, WAITER } from '../../core/contender-name.js';
+import { BrokenBarrierError, outcomeUnknown, OutcomeUnknownError } from '../../core/errors.js';
+import { encodeRecord } from '../../core/record.js';
+import { after, noop } from '../../core/timers.js';
+import { OwnNode } from '../line/own-node.js';
+import { isBroken, lastOf, outcomeOf, trip, turnAway, type Outcome } from './generations.js';
+import type { Ledger, Standing } from './ledger.js';
+
+/** A generation that fills this quickly is spared the requests with which parties watch for each other's death. */
+const QUICK_GENERATION_MS = 25;
+
+export function brokenBarrier(path: string): BrokenBarrierError {
+  return new BrokenBarrierError(
+    'the barrier is broken: a party gave up or died, the action failed, or it was reset',
+    { path },
+  );
+}
+
+export class Party {
+  readonly #ledger: Ledger;
+  readonly #wait: Wait;
+  readonly #action: (() => unknown) | undefined;
+  #node: OwnNode | undefined;
+  #number = -1;
+  #actionResult: 'pending' | 'returned' | 'threw' = 'pending';
+  /** What this party rejects with, if it was the one to break its generation. */
+  #ownFailure: { readonly error: unknown } | undefined;
+  #watchesList = false;
+
+  constructor(ledger: Ledger, wait: Wait, action: (() => unknown) | undefined) {
+    this.#ledger = ledger;
+    this.#wait = wait;
+    this.#action = action;
+  }
+
+  /** Gives the arrival index. After an expiry the party only looks on, to learn how its generation ended. */
+  async run(): Promise<number> {
+    const { runtime, path } = this.#ledger.incarnation.site;
+    const attend = (session: Session): Promise<Outcome> =>
+      lookingOut(session, (lookout) => this.#attend(lookout));
+    // Until it has arrived, a party that gives up has nothing to undo.
+    const beforeArrival = new Cancellation();
+    const stopListening = this.#wait.onCancel((reason) => {
+      if (!this.#node) beforeArrival.cancel(reason);
+    });
+    try {
+      const outcome = await runtime.acrossSessions(attend, beforeArrival);
+      if (outcome === 'broken') throw this.#ownFailure ? this.#ownFailure.error : brokenBarrier(path);
+      if (outcome !== 'forgotten') return outcome;
+      throw new OutcomeUnknownError(
+        'the barrier has been reset too often since this arrival to tell its outcome',
+        { path },
+      );
+    } finally {
+      stopListening();
+      void this.#node?.discard();
+    }
+  }
+
+  async #attend(lookout: Lookout): Promise<Outcome> {
+    const { incarnation } = this.#ledger;
+    const arrived = this.#number < 0 ? this.#arrive(lookout.session) : undefined;
+    // The read travels with the arrival. If the arrival fails, its error is the one to report.
+    const early = incarnation.read(lookout);
+    early.catch(noop);
+    await arrived;
+    let { state } = await early;
+    while (state.phase !== 'broken' && this.#number >= state.first && this.#number !== lastOf(state)) {
+      if (this.#wait.isTry || !(await this.#changesSoon(lookout))) break;
+      ({ state } = await incarnation.read(lookout));
+    }
+    let outcome = outcomeOf(state, this.#number);
+    while (outcome === undefined) {
+      const standing = await this.#ledger.read(this.#watchesList ? lookout : lookout.session, lookout);
+      outcome = outcomeOf(standing.state, this.#number) ?? (await this.#act(standing, lookout));
+    }
+    return outcome;
+  }
+
+  async #arrive(session: Session): Promise<void> {
+    const { incarnation, folder } = this.#ledger;
+    const { runtime, path } = incarnation.site;
+    // The session ended before we could learn our number, or whether we had one.
+    if (this.#node?.inDoubt) throw outcomeUnknown(path);
+    this.#node = new OwnNode(incarnation.site, session, folder);
+    const data = encodeRecord(WAITER.family, { name: runtime.settings.name });
+    await this.#node.create(WAITER, data, () => Promise.reject(incarnation.destroyed()));
+    this.#number = Number(parseContender(this.#node.name)!.suffix);
+    if (this.#number < 0 || this.#number >= MAX_INT) {
+      throw new RangeError(
+        `${path}: a barrier takes at most ${MAX_INT} arrivals in its life; destroy it and start afresh`,
+      );
+    }
+  }
+
+  async #changesSoon(lookout: Lookout): Promise<boolean> {
+    const quiet = new Cancellation();
+    const stopTimer = after(QUICK_GENERATION_MS, () => quiet.cancel());
+    const stopListening = this.#wait.onCancel(() => quiet.cancel());
+    await sleep(lookout, quiet).finally(() => {
+      stopTimer();
+      stopListening();
+    });
+    return !quiet.cancelled;
+  }
+
+  /** Takes the one step that the standing calls for. Gives the outcome if that step has settled it. */
+  async #act(standing: Standing, lookout: Lookout): Promise<Outcome | undefined> {
+    const { base, state, arrivals } = standing;
+    const { session } = lookout;
+    const ledger = this.#ledger;
+    const { incarnation, folder } = ledger;
+    const breakUp = incarnation.swap(base, turnAway(state, arrivals, 'broken'));
+    if (isBroken(state, arrivals) || this.#actionResult === 'threw') {
+      await ledger.commit(session, breakUp);
+      return undefined;
+    }
+    const isLast = this.#number === lastOf(state);
+    if (isLast && state.phase === 'tripping') return this.#finishTrip(standing, session);
+    if (isLast && (!this.#wait.cancelled || this.#wait.timedOut)) return this.#startTrip(standing, session);
+
+    this.#wait.attempted();
+    const isMember = this.#number <= lastOf(state);
+    const mayLeave = !isMember || state.phase === 'open';
+    if (mayLeave && this.#wait.cancelled) {
+      // A surplus party leaves a gap, which breaks its generation when that one's time comes.
+      const leave = isMember ? breakUp : [...incarnation.unchanged(base), deletion(this.#node!.path)];
+      const hasLeft = !isMember && !arrivals.names.has(this.#number);
+      const left = hasLeft ? 'done' : await ledger.commit(session, leave);
+      if (left !== 'no') this.#ownFailure = { error: this.#wait.reason };
+      return left === 'done' ? 'broken' : undefined;
+    }
+
+    // Each party watches the one before it, and the first watches the list, so any death is seen by someone.
+    const watched = arrivals.names.get(state.phase === 'tripping' ? lastOf(state) : this.#number - 1);
+    if (!this.#watchesList) {
+      this.#watchesList = watched === undefined || (this.#number === state.first && state.phase === 'open');
+      if (this.#watchesList || !(await lookout.readIfPresent('getData', `${folder}/${watched}`)))
+        return undefined;
+    }
+    await sleep(lookout, mayLeave ? this.#wait : undefined);
+    return undefined;
+  }
+
+  /** The multi fails if a party has died, so a generation passes whole or not at all. */
+  async #startTrip({ base, state, arrivals }: Standing, session: Session): Promise<Outcome | undefined> {
+    const { incarnation, folder } = this.#ledger;
+    const everyone = Array.from({ length: state.parties }, (_, i) =>
+      presence(`${folder}/${arrivals.names.get(state.first + i)}`),
+    );
+    const next = this.#action ? { ...state, phase: 'tripping' as const } : trip(state);
+    const committed = await this.#ledger.commit(session, [...incarnation.swap(base, next), ...everyone]);
+    return committed === 'done' && !this.#action ? 0 : undefined;
+  }
+
+  async #finishTrip({ base, state }: Standing, session: Session): Promise<Outcome | undefined> {
+    if (this.#actionResult === 'pending') {
+      try {
+        await this.#action?.();
+        this.#actionResult = 'returned';
+      } catch (error) {
+        this.#actionResult = 'threw';
+        this.#ownFailure = { error };
+        return undefined;
+      }
+    }
+    const writes = [...this.#ledger.incarnation.swap(base, trip(state)), presence(this.#node!.path)];
+    return (await this.#ledger.commit(session, writes)) === 'done' ? 0 : undefined;
+  }
+}
+
+/** Resolves when something has changed, or on cancellation. */
+async function sleep(lookout: Lookout, cancellation: Cancellation | undefined): Promise<void> {
+  try {
+    await lookout.next(cancellation);
+  } catch (error) {
+    if (!cancellation?.cancelled) throw error;
+  }
+}

@@ -1,0 +1,245 @@
+/** Who holds a lock, and how often: the owner rules of docs/owners.md, on top of a line. */
+import { perClient, type Runtime } from '../../client/runtime.js';
+import type { Wait } from '../../client/wait.js';
+import { READ, type Claim } from '../../core/contender-name.js';
+import { warn } from '../../core/diagnostics.js';
+import { IllegalMonitorStateError } from '../../core/errors.js';
+import { noop } from '../../core/timers.js';
+import type { Line, Rejoining } from '../line/line.js';
+import { Grant } from '../line/ticket.js';
+import { Context, type Scope, type TaskState } from './context.js';
+import { holdOn, thenRelease, type Hold } from './hold.js';
+import { LooseHolds } from './loose-holds.js';
+import { Possession } from './possession.js';
+import { Tenure, Turn, type Count, type Side } from './tenure.js';
+
+const ADVICE = 'Use withLock, or call lock() inside Task.run, to give the hold an owner';
+
+/** How many read counts stand behind each of a client's read nodes, by the node's id. */
+export const readCounts = perClient<number>();
+
+const clientNumbers = new WeakMap<Runtime, number>();
+let lastClientNumber = 0;
+
+/** A scope that has been entered, and whose body has yet to run. */
+export interface Entered {
+  readonly scope: Scope;
+  readonly hold: Hold;
+  /** The enclosing owner's turn, which this scope has taken. */
+  readonly taken: Turn | undefined;
+}
+
+export class Ownership {
+  readonly line: Line;
+  /** The same for all objects of one client, kind and path. */
+  readonly key: string;
+  readonly anonymous: LooseHolds<Count>;
+  readonly #claims: Record<Side, Claim>;
+
+  constructor(line: Line, exclusive: Claim) {
+    const { runtime, path } = line.folder;
+    if (!clientNumbers.has(runtime)) clientNumbers.set(runtime, ++lastClientNumber);
+    this.line = line;
+    this.key = `${clientNumbers.get(runtime)} ${exclusive.family} ${path}`;
+    this.#claims = { exclusive, shared: READ };
+    this.anonymous = new LooseHolds(() =>
+      warn(
+        'ANONYMOUS_HOLD',
+        `${path}: a caller has waited 5 s behind an anonymous lock() on the same object, which cannot be re-entered. ${ADVICE}.`,
+      ),
+    );
+  }
+
+  /** Adds a count for the caller. `canFail` says that it is a try, which an upgrade makes fail at once. */
+  async lock(side: Side, wait: Wait, canFail: boolean): Promise<Hold | undefined> {
+    const context = Context.current();
+    const { task } = context;
+    const owned = context.ownerOf(this.key)?.tenure ?? (task && this.#lodge(new Tenure(), task));
+    const tenure = owned ?? new Tenure();
+    if (canFail && this.#isUpgrade(tenure, side)) return undefined;
+    return (await this.#addCount(tenure, side, wait, owned ? 'owned' : 'anonymous')).hold;
+  }
+
+  async unlock(side: Side): Promise<void> {
+    const tenure = this.#callersTenure();
+    const count = tenure
+      ? tenure.counts[side].findLast((each) => !each.scoped)
+      : this.anonymous.find((each) => each.side === side);
+    if (count && !count.possession.isSuspended) return count.hold.release();
+    const inScope = !count && tenure?.possession(side);
+    throw this.misuse(
+      inScope ? 'unlock() cannot end the hold of withLock' : 'the caller does not hold this lock',
+    );
+  }
+
+  /** Opens a scope: inside what the caller's owner holds, or else as a stranger. */
+  async enter(side: Side, wait: Wait): Promise<Entered> {
+    const context = Context.current();
+    for (;;) {
+      const owner = context.ownerOf(this.key);
+      const written = owner?.tenure.possession('exclusive');
+      if (!owner || owner.tenure.isEmpty || written?.isSuspended) {
+        const tenure = new Tenure();
+        return this.#open(tenure, tenure.turn, side, wait, undefined);
+      }
+      // Scopes inside a read hold have nothing to exclude.
+      if (!written) return this.#open(owner.tenure, new Turn(), side, wait, undefined);
+      if (!owner.turn.isTaken) return this.#open(owner.tenure, new Turn(), side, wait, owner.turn);
+      wait.attempted();
+      // The owner is looked up again afterwards: if it has ended meanwhile, this caller is a stranger.
+      await owner.turn.passed(wait);
+    }
+  }
+
+  run<T>({ scope, hold, taken }: Entered, fn: (hold: Hold) => T | PromiseLike<T>): Promise<T> {
+    const context = Context.current();
+    return thenRelease(
+      () => context.runIn(scope, () => fn(hold)),
+      () => {
+        scope.live = false;
+        const released = hold.release();
+        if (--scope.tenure.scopes === 0) this.#rehome(scope.tenure, context.task);
+        if (taken) void passWhenFree(scope.turn, taken);
+        return released;
+      },
+    );
+  }
+
+  /** The caller's valid counts on one side. */
+  holdCount(side: Side): number {
+    const tenure = this.#callersTenure();
+    if (tenure) return tenure.possession(side)?.isValid() ? tenure.counts[side].length : 0;
+    if (!this.anonymous.find(() => true)) return 0;
+    throw this.misuse(
+      `this lock is held anonymously, so there is no telling whether by the caller. ${ADVICE}`,
+    );
+  }
+
+  /** The caller's exclusive hold, which a condition needs. An anonymous caller is taken to be the anonymous holder. */
+  exclusiveCount(): Count {
+    const tenure = this.#callersTenure();
+    const count = tenure
+      ? tenure.counts.exclusive[0]
+      : this.anonymous.find(({ side }) => side === 'exclusive');
+    if (!count || count.possession.isSuspended) throw this.misuse('the caller does not hold this lock');
+    count.possession.throwIfLost();
+    return count;
+  }
+
+  takeGrant(side: Side, wait: Wait, rejoining?: Rejoining): Promise<Grant> {
+    return this.anonymous.admit(wait, () => this.line.acquire(this.#claims[side], wait, rejoining));
+  }
+
+  misuse(message: string): IllegalMonitorStateError {
+    return new IllegalMonitorStateError(message, { path: this.line.folder.path });
+  }
+
+  /** `undefined` for an anonymous caller. */
+  #callersTenure(): Tenure | undefined {
+    const context = Context.current();
+    return context.ownerOf(this.key)?.tenure ?? (context.task && new Tenure());
+  }
+
+  #isUpgrade(tenure: Tenure, side: Side): boolean {
+    return side === 'exclusive' && !tenure.possession('exclusive') && !tenure.isEmpty;
+  }
+
+  async #open(tenure: Tenure, turn: Turn, side: Side, wait: Wait, taken: Turn | undefined): Promise<Entered> {
+    taken?.take();
+    try {
+      const { hold } = await this.#addCount(tenure, side, wait, 'scoped');
+      tenure.scopes++;
+      return { scope: { key: this.key, tenure, turn, live: true }, hold, taken };
+    } catch (error) {
+      taken?.pass();
+      throw error;
+    }
+  }
+
+  async #addCount(
+    tenure: Tenure,
+    side: Side,
+    wait: Wait,
+    kind: 'owned' | 'scoped' | 'anonymous',
+  ): Promise<Count> {
+    if (tenure.pending) {
+      throw this.misuse(
+        'this owner is already waiting for this lock; give each concurrent branch its own Task.run',
+      );
+    }
+    if (this.#isUpgrade(tenure, side))
+      throw this.misuse('a reader that waits for the write lock would wait for ever');
+    const held = tenure.possession(side);
+    held?.throwIfLost();
+    if (held) return this.#count(tenure, side, held, kind);
+    tenure.pending = true;
+    try {
+      const written = tenure.possession('exclusive');
+      const grant = await (written ? this.#downgrade(written, wait) : this.takeGrant(side, wait));
+      return this.#count(tenure, side, new Possession(grant), kind);
+    } finally {
+      tenure.pending = false;
+      tenure.onSettled?.();
+    }
+  }
+
+  async #downgrade(written: Possession, wait: Wait): Promise<Grant> {
+    written.throwIfLost();
+    const granted = written.ticket.downgrade().then((ticket) => new Grant(ticket));
+    try {
+      return await written.lost.race(wait.race(granted));
+    } catch (error) {
+      void granted.then((grant) => grant.discard(), noop);
+      throw error;
+    }
+  }
+
+  #count(tenure: Tenure, side: Side, possession: Possession, kind: 'owned' | 'scoped' | 'anonymous'): Count {
+    const counts = tenure.counts[side];
+    const hold = holdOn(possession, async () => {
+      counts.splice(counts.lastIndexOf(count), 1);
+      this.anonymous.delete(count);
+      this.#tally(count);
+      tenure.onSettled?.();
+      if (counts.length === 0) await possession.surrender();
+      else possession.throwIfLost();
+    });
+    const count: Count = { tenure, side, possession, hold, scoped: kind === 'scoped' };
+    counts.push(count);
+    this.#tally(count, 1);
+    if (kind === 'anonymous') this.anonymous.add(count);
+    return count;
+  }
+
+  #tally({ side, possession }: Count, change: number = -1): void {
+    if (side !== 'shared') return;
+    const table = readCounts(this.line.folder.runtime);
+    const { id } = possession.ticket.node;
+    const total = (table.get(id) ?? 0) + change;
+    if (total > 0) table.set(id, total);
+    else table.delete(id);
+  }
+
+  #lodge(tenure: Tenure, task: TaskState): Tenure {
+    task.tenures.set(this.key, tenure);
+    tenure.onSettled = () => {
+      if (!tenure.isEmpty || tenure.pending) return;
+      task.tenures.delete(this.key);
+      tenure.onSettled = undefined;
+    };
+    return tenure;
+  }
+
+  /** What `lock()` took inside a scope outlives it, as in a thread: it falls to the Task, or else to the object. */
+  #rehome(tenure: Tenure, task: TaskState | undefined): void {
+    if (tenure.isEmpty || tenure.onSettled) return;
+    if (task && !task.tenures.has(this.key)) this.#lodge(tenure, task);
+    else for (const count of [...tenure.counts.exclusive, ...tenure.counts.shared]) this.anonymous.add(count);
+  }
+}
+
+/** A scope's siblings wait for whatever is still running inside it, too. */
+async function passWhenFree(inner: Turn, outer: Turn): Promise<void> {
+  while (inner.isTaken) await inner.passed();
+  outer.pass();
+}

@@ -1,0 +1,101 @@
+/** Java's own semaphore: a counter in a cell, which anyone may raise. Its waiters queue under `~waiters`. */
+import type { Observable } from 'rxjs';
+import type { Reader } from '../../client/replies.js';
+import type { Site, Wait } from '../../client/wait.js';
+import { permitsClaim } from '../../core/contender-name.js';
+import type { Cell } from '../cell/cell.js';
+import { waitToUpdate } from '../cell/guarded.js';
+import { Line } from '../line/line.js';
+import { Roster } from '../line/roster.js';
+import { checkNoOverflow, semaphoreCell, type Permits, type SemaphoreState, type Sized } from './permits.js';
+
+interface Counter extends Sized {
+  readonly available: number;
+}
+
+export class OwnerlessPermits implements Permits {
+  readonly state$: Observable<SemaphoreState>;
+  readonly #cell: Cell<Counter>;
+  readonly #line: Line;
+
+  constructor(site: Site, size: number) {
+    this.#cell = semaphoreCell(site, { leased: false, size, available: size }, ({ available }) =>
+      Number.isInteger(available),
+    );
+    this.#line = new Line(site, { family: 'Semaphore', subfolder: '~waiters', fair: true });
+    const roster = new Roster(this.#line.folder);
+    this.state$ = this.#cell.stream('semaphore', async (incarnation, reader) => {
+      const [{ state: line }, { state }] = await Promise.all([
+        roster.readState(reader),
+        incarnation.read(reader),
+      ]);
+      return {
+        holders: [],
+        waiters: [...line.holders, ...line.waiters],
+        permits: state.size,
+        available: state.available,
+      };
+    });
+  }
+
+  async acquire(permits: number, wait: Wait): Promise<{ release: () => Promise<void> }> {
+    const attempt = (): Promise<true | undefined> =>
+      this.#cell.update<true | undefined>(
+        (state) =>
+          state.available < permits
+            ? { result: undefined }
+            : { result: true, state: this.#add(state, -permits) },
+        wait,
+      );
+    if ((await this.queueLength(wait)) > 0 || !(await attempt())) {
+      if (wait.isTry) wait.attempted();
+      const incarnation = await this.#cell.attach(wait);
+      const isPossible = async (reader: Reader): Promise<boolean> =>
+        (await incarnation.read(reader)).state.available >= permits;
+      await waitToUpdate({ line: this.#line, claim: permitsClaim(permits), isPossible, attempt }, wait);
+    }
+    return { release: () => this.release(permits) };
+  }
+
+  release(permits: number): Promise<void> {
+    return this.#cell.update((state) => ({ result: undefined, state: this.#add(state, permits) }));
+  }
+
+  async available(): Promise<number> {
+    return (await this.#cell.get()).available;
+  }
+
+  queueLength(wait?: Wait): Promise<number> {
+    return this.#cell.query(async (incarnation, reader) => {
+      const [{ contenders }] = await Promise.all([this.#line.folder.view(reader), incarnation.read(reader)]);
+      return contenders.length;
+    }, wait);
+  }
+
+  drain(): Promise<number> {
+    return this.#cell.update((state) => ({
+      result: state.available,
+      state: this.#add(state, -state.available),
+    }));
+  }
+
+  /** The available permits move by as much as the size does, so setting one size twice changes nothing. */
+  resize(sizeAfter: (size: number) => number): Promise<void> {
+    return this.#cell.update((state) => {
+      const size = sizeAfter(state.size);
+      return {
+        result: undefined,
+        state: size === state.size ? state : { ...this.#add(state, size - state.size), size },
+      };
+    });
+  }
+
+  destroy(): Promise<void> {
+    return this.#cell.destroy();
+  }
+
+  #add(state: Counter, permits: number): Counter {
+    if (permits === 0) return state;
+    return { ...state, available: checkNoOverflow(this.#cell.site.path, state.available + permits) };
+  }
+}

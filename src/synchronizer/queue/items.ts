@@ -1,0 +1,196 @@
+/**
+ * A queue's items, in the folder of its cell's incarnation.
+ *
+ *     items/<n>         the value; the cell's `head` and `tail` say which are waiting
+ *     taken/<n>         it has left the head, and is not finished with
+ *     taken/<n>.claim   ephemeral: someone is working on it
+ *     rejected/<n>      a value that could not be decoded
+ *
+ * Taking is two steps, claim and finish, so an item is safe in ZooKeeper until its taker has the value in
+ * hand. One that is taken but unclaimed has been returned, by choice or by a death, and goes out first.
+ */
+import { failed, SessionEnded, valueOf, type Reader } from '../../client/replies.js';
+import type { Session } from '../../client/session.js';
+import { creation, deletion, presence } from '../../client/tree.js';
+import { waiting, type Site, type Wait } from '../../client/wait.js';
+import type { Write } from '../../core/connection.js';
+import { isRefusal, MismatchError, outcomeUnknown, OutcomeUnknownError } from '../../core/errors.js';
+import { FOREVER } from '../../core/limits.js';
+import { isCount } from '../../core/record.js';
+import { noop } from '../../core/timers.js';
+import { Cell } from '../cell/cell.js';
+import type { Step } from '../cell/combiner.js';
+import type { Incarnation } from '../cell/incarnation.js';
+
+const DEFAULT_CAPACITY = 65_536;
+
+export interface Ends {
+  readonly capacity: number;
+  readonly head: number;
+  readonly tail: number;
+  /** How often a returned item has been claimed again. */
+  readonly reclaims: number;
+}
+
+export interface Survey extends Ends {
+  /** The numbers of the returned items, oldest first. */
+  readonly returned: readonly number[];
+}
+
+export async function survey(incarnation: Incarnation<Ends>, reader: Reader): Promise<Survey> {
+  const [taken, { state }] = await Promise.all([
+    reader.read('getChildren', `${incarnation.folder}/taken`),
+    incarnation.read(reader),
+  ]);
+  const names = new Set(taken?.children);
+  const returned = [...names].filter((name) => /^\d+$/.test(name) && !names.has(`${name}.claim`)).map(Number);
+  return { ...state, returned: returned.sort((a, b) => a - b) };
+}
+
+export class Claimed {
+  readonly session: Session;
+  readonly itemPath: string;
+  readonly rejectedPath: string;
+  readonly takenPath: string;
+  readonly claimPath: string;
+  readonly reclaims: number;
+
+  constructor(session: Session, folder: string, number: number, reclaims: number) {
+    this.session = session;
+    this.itemPath = `${folder}/items/${number}`;
+    this.rejectedPath = `${folder}/rejected/${number}`;
+    this.takenPath = `${folder}/taken/${number}`;
+    this.claimPath = `${this.takenPath}.claim`;
+    this.reclaims = reclaims;
+  }
+
+  /** Returns the item to the queue. Resolves when that is confirmed or the link is known to be down. */
+  giveBack(): Promise<void> {
+    return this.session.link.bound(this.session.request(deletion(this.claimPath)).then(noop));
+  }
+}
+
+export class Items {
+  readonly cell: Cell<Ends>;
+
+  constructor(site: Site, capacity: number | undefined) {
+    this.cell = new Cell<Ends>(site, {
+      kind: 'BlockingQueue',
+      initial: { capacity: capacity ?? DEFAULT_CAPACITY, head: 0, tail: 0, reclaims: 0 },
+      folders: ['items', 'taken', 'rejected'],
+      isValid: (fields) => [fields.capacity, fields.head, fields.tail, fields.reclaims].every(isCount),
+      check(stored) {
+        if (stored.capacity === (capacity ?? stored.capacity)) return;
+        throw new MismatchError(`the queue has a capacity of ${stored.capacity}, not ${capacity}`, site);
+      },
+    });
+  }
+
+  /** Gives `undefined` if the queue is full. */
+  async add(data: Buffer, wait: Wait): Promise<true | undefined> {
+    const { folder, site } = await this.cell.attach(wait);
+    return this.cell.update<true | undefined>((state) => {
+      if (state.tail - state.head >= state.capacity) return { result: undefined };
+      const writes = [creation(site.runtime, `${folder}/items/${state.tail}`, 'persistent', data)];
+      return { result: true, state: { ...state, tail: state.tail + 1 }, writes };
+    }, wait);
+  }
+
+  /** Gives `undefined` if the queue is empty. A claim that crosses the caller's giving up is given back. */
+  async claim(wait: Wait): Promise<Claimed | undefined> {
+    const { folder } = await this.cell.attach(wait);
+    for (;;) {
+      const { returned, head, tail } = await this.cell.query(survey, wait);
+      if (returned.length === 0 && head === tail) return undefined;
+      const submitted = this.cell.submit(
+        (state, session) => this.#claimStep(state, session, folder, returned[0]),
+        wait,
+      );
+      try {
+        return await wait.race(submitted);
+      } catch (error) {
+        void submitted.then((late) => late?.giveBack(), noop);
+        // Someone else claimed the returned item first, or our claim went with its session.
+        const lostRace = returned.length > 0 && isRefusal(error, 'NODE_EXISTS', 'NO_NODE');
+        if (!lostRace && !(error instanceof OutcomeUnknownError)) throw error;
+      }
+    }
+  }
+
+  /** Gives `undefined` if the claim has gone with its session, or the item's node has been deleted. */
+  async readClaimed(claimed: Claimed): Promise<Buffer | undefined> {
+    const { session, itemPath, claimPath, takenPath } = claimed;
+    try {
+      const item = await session.read('getData', itemPath);
+      if (!item) await session.request({ op: 'multi', writes: [deletion(claimPath), deletion(takenPath)] });
+      return item?.data;
+    } catch (error) {
+      if (error instanceof SessionEnded) return undefined;
+      throw error;
+    }
+  }
+
+  /** Removes the item for good. Gives false if the claim had gone, so that the item is back in the queue. */
+  async finish(claimed: Claimed, extra: readonly Write[] = []): Promise<boolean> {
+    const { runtime, path } = this.cell.site;
+    const writes = [
+      deletion(claimed.claimPath),
+      deletion(claimed.takenPath),
+      deletion(claimed.itemPath),
+      ...extra,
+    ];
+    const reply = await claimed.session.request({ op: 'multi', writes });
+    if (failed(reply, 'NO_NODE')) return reply.resent === true;
+    if (!failed(reply, 'SESSION_ENDED')) return Boolean(valueOf(reply, path));
+    if (!reply.resent) return false;
+    const finished = await waiting(this.cell.site, FOREVER, (wait) =>
+      this.cell.query(async (incarnation, reader) => {
+        const [isTaken, { state }] = await Promise.all([
+          reader.read('exists', claimed.takenPath),
+          incarnation.read(reader),
+        ]);
+        // If it is gone and nobody has claimed a returned item since, it was we who removed it.
+        if (isTaken) return false;
+        return state.reclaims === claimed.reclaims ? true : undefined;
+      }, wait),
+    ).catch((cause: unknown) => {
+      throw runtime.ended.cancelled ? outcomeUnknown(path, cause) : cause;
+    });
+    if (finished === undefined) throw outcomeUnknown(path);
+    return finished;
+  }
+
+  /** Puts back, at the front, an item that was finished after its taker had left. */
+  restore({ itemPath, takenPath }: Claimed, data: Buffer): Promise<void> {
+    const { site } = this.cell;
+    const writes = [
+      creation(site.runtime, itemPath, 'persistent', data),
+      creation(site.runtime, takenPath, 'persistent'),
+    ];
+    return waiting(site, FOREVER, (wait) => this.cell.update(() => ({ result: undefined, writes }), wait));
+  }
+
+  #claimStep(
+    state: Ends,
+    session: Session,
+    folder: string,
+    returned: number | undefined,
+  ): Step<Ends, Claimed | undefined> {
+    if (returned === undefined && state.head === state.tail) return { result: undefined };
+    const { runtime } = this.cell.site;
+    const next =
+      returned === undefined
+        ? { ...state, head: state.head + 1 }
+        : { ...state, reclaims: state.reclaims + 1 };
+    const claimed = new Claimed(session, folder, returned ?? state.head, next.reclaims);
+    const taken =
+      returned === undefined
+        ? creation(runtime, claimed.takenPath, 'persistent')
+        : presence(claimed.takenPath);
+    return {
+      result: claimed,
+      state: next,
+      writes: [taken, creation(runtime, claimed.claimPath, 'ephemeral')],
+    };
+  }
+}
