@@ -1,0 +1,62 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+/**
+ * java.util.concurrent for a fleet of Node processes, on ZooKeeper.
+ *
+ * @packageDocumentation
+ */
+export { connect } from './client/connect.js';
+export type { Client, CreateOptions, NodeData, VersionOptions } from './client/client.js';
+export type { ClientState, ConnectOptions } from './client/options.js';
+
+export type { Codec, CodecOptions } from './core/codec.js';
+export {
+  BrokenBarrierError,
+  ClosedError,
+  ConnectionError,
+  CoordinationError,
+  DestroyedError,
+  HoldLostError,
+  IllegalMonitorStateError,
+  MismatchError,
+  OutcomeUnknownError,
+  TimeoutError,
+  UnsupportedOperationError,
+  ZooKeeperError,
+  type ErrorDetails,
+} from './core/errors.js';
+export type { AbortOptions, WaitOptions } from './core/limits.js';
+export { TimeUnit } from './core/time-unit.js';
+export type { Acl, Auth, CreateMode, NodeEventType, Permission, Stat } from './core/znode.js';
+
+export {
+  watchEvents,
+  type EventType,
+  type KeeperState,
+  type WatchedEvent,
+} from './observables/watch-events.js';
+export { watchChildren, watchData, watchExists } from './observables/watch-node.js';
+
+export type { LockState, Participant } from './synchronizer/line/roster.js';
+export type { ExclusiveHold, Hold } from './synchronizer/owners/hold.js';
+export { Task } from './synchronizer/owners/task.js';
+export type { SemaphoreState } from './synchronizer/permits/permits.js';
+
+export type { Atomic } from './primitives/atomic.js';
+export { AtomicLong } from './primitives/atomic-long.js';
+export { AtomicReference } from './primitives/atomic-reference.js';
+export { BlockingQueue, type QueueOptions } from './primitives/blocking-queue.js';
+export type { Condition } from './primitives/condition.js';
+export { CountDownLatch, type CountDownOptions } from './primitives/count-down-latch.js';
+export { CyclicBarrier, type BarrierState } from './primitives/cyclic-barrier.js';
+export type { Lock, LockOptions } from './primitives/lock.js';
+export { ReentrantLock } from './primitives/reentrant-lock.js';
+export {
+  ReentrantReadWriteLock,
+  ReentrantReadWriteLock as ReadWriteLock,
+} from './primitives/reentrant-read-write-lock.js';
+export { Semaphore, type Acquired, type SemaphoreOptions } from './primitives/semaphore.js';
+
+export { Group, type Member, type Membership } from './recipes/group.js';
+export { LeaderElection, type ElectionOptions } from './recipes/leader-election.js';
+export { Topic, type TopicOptions } from './recipes/topic.js';

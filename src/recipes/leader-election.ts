@@ -1,0 +1,83 @@
+import type { Observable } from 'rxjs';
+import type { Client } from '../client/client.js';
+import type { Reader } from '../client/replies.js';
+import { querying, siteOf, waiting } from '../client/wait.js';
+import { checkFunction, checkName, checkOptions } from '../core/arguments.js';
+import { onAbort } from '../core/cancellation.js';
+import { LEADER } from '../core/contender-name.js';
+import { optionLimits, type WaitOptions } from '../core/limits.js';
+import { decodeRecord } from '../core/record.js';
+import { noop } from '../core/timers.js';
+import { follow } from '../observables/follow.js';
+import { Line } from '../synchronizer/line/line.js';
+import { holdOn, thenRelease, type ExclusiveHold } from '../synchronizer/owners/hold.js';
+import { Possession } from '../synchronizer/owners/possession.js';
+
+/** The options of an election. */
+export interface ElectionOptions {
+  /** How this candidate is known to others. Default: the client's name. */
+  readonly id?: string | undefined;
+}
+
+/** One leader at a time among processes. Candidates take over in the order they stood. */
+export class LeaderElection {
+  /** The leader's id, or `null` while there is none: now, and after each change. A non-candidate may subscribe. */
+  readonly leader$: Observable<string | null>;
+  readonly #line: Line;
+
+  /** Does no I/O, and does not stand: `lead` does. */
+  constructor(client: Client, path: string, options?: ElectionOptions) {
+    const site = siteOf(client, path);
+    const id = checkName('id', checkOptions(options).id ?? site.runtime.settings.name);
+    this.#line = new Line(site, { family: LEADER.family, fair: true, fields: { id } });
+    this.leader$ = follow(site.runtime, `leader ${site.path}`, (reader) => this.#readLeader(reader));
+  }
+
+  /**
+   * Stands, runs `fn` once elected, steps down when it settles, and gives its result.
+   *
+   * `fn` should stop when `hold.signal` aborts, which it does before a successor starts. If leadership was
+   * lost, what `fn` returned or threw is dropped, and this stands again. The `signal` option withdraws the
+   * candidate: it aborts `hold.signal` too, and this rejects with its reason once `fn` has settled.
+   * The `timeout` option bounds each wait to be elected.
+   */
+  async lead<T>(fn: (hold: ExclusiveHold) => T | PromiseLike<T>, options?: WaitOptions): Promise<T> {
+    checkFunction('fn', fn);
+    const limits = optionLimits(options);
+    const { signal } = limits;
+    for (;;) {
+      const possession = new Possession(
+        await waiting(this.#line.folder.site, limits, (wait) => this.#line.acquire(LEADER, wait)),
+      );
+      const hold = holdOn(possession, () => possession.surrender()) as ExclusiveHold;
+      const stopListening = signal ? onAbort(signal, () => possession.lost.cancel(signal.reason)) : noop;
+      try {
+        return await thenRelease(
+          () => fn(hold),
+          () => hold.release(),
+        );
+      } catch (error) {
+        if (!possession.lost.cancelled && !possession.ticket.lost.cancelled) throw error;
+      } finally {
+        stopListening();
+      }
+    }
+  }
+
+  /** The leader's id, or `null` if there is none. */
+  getLeader(): Promise<string | null> {
+    return querying(this.#line.folder.site, (session) => this.#readLeader(session));
+  }
+
+  async #readLeader(reader: Reader): Promise<string | null> {
+    const { folder } = this.#line;
+    for (;;) {
+      const [head] = (await folder.view(reader)).contenders;
+      if (!head) return null;
+      const path = `${folder.path}/${head.name}`;
+      const node = await reader.session.read('getData', path);
+      if (node)
+        return decodeRecord(path, node.data, LEADER.family, ({ id }) => typeof id === 'string').id as string;
+    }
+  }
+}

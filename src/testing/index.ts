@@ -1,0 +1,9 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+/**
+ * Ensembles for tests: one in memory, and a real one.
+ *
+ * @packageDocumentation
+ */
+export { MemoryEnsemble } from './memory-ensemble.js';
+export { startZooKeeper, type ZooKeeperServer } from './start-zookeeper.js';
