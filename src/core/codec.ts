@@ -32,6 +32,9 @@ function checkJson(value: unknown, where: string, ancestors: Set<unknown>): void
   const prototype: unknown = Object.getPrototypeOf(value);
   const isPlain = prototype === null || Object.getPrototypeOf(prototype) === null;
   if (!isPlain && !Array.isArray(value)) refuse(`an instance of ${value.constructor.name}`);
+  const keys = Reflect.ownKeys(value).filter((key) => Object.prototype.propertyIsEnumerable.call(value, key));
+  if (keys.some((key) => typeof key === 'symbol')) refuse('a symbol as a key');
+  if (Array.isArray(value) && keys.length > value.length) refuse('an array with named properties');
   ancestors.add(value);
   const entries = Array.isArray(value) ? value.entries() : Object.entries(value);
   for (const [key, item] of entries) checkJson(item, `${where}[${show(key)}]`, ancestors);

@@ -30,12 +30,8 @@ export function watchData(client: Client, path: string): Observable<NodeData | n
 
 /** Whether a znode exists. It behaves as {@link watchData} does. */
 export function watchExists(client: Client, path: string): Observable<boolean> {
-  return watchNode(
-    client,
-    path,
-    'exists',
-    async (reader, node) => (await reader.read('exists', node)) !== null,
-  );
+  // `exists` passes any ACL, but then its watch stays silent on a node that we may not read.
+  return watchNode(client, path, 'exists', async (reader, node) => (await readNode(reader, node)) !== null);
 }
 
 /** The sorted names of a znode's children, or `[]` while it is absent. It behaves as {@link watchData} does. */

@@ -86,7 +86,7 @@ export class Topic<T> {
    */
   ready(): Promise<void> {
     return calling(this.#cell.site, async (wait) => {
-      const starts = this.#starts.size > 0 ? [...this.#starts] : [(this.#reserved = this.#findEnd())];
+      const starts = this.#starts.size > 0 ? [...this.#starts] : [this.#reserve()];
       await wait.race(Promise.all(starts));
     });
   }
@@ -94,6 +94,13 @@ export class Topic<T> {
   /** Removes the topic and its messages from ZooKeeper. Subscribers, and objects that have used it, get `DestroyedError`. */
   destroy(): Promise<void> {
     return this.#cell.destroy();
+  }
+
+  #reserve(): Promise<Position> {
+    return (this.#reserved ??= this.#findEnd().catch((error: unknown) => {
+      this.#reserved = undefined;
+      throw error;
+    }));
   }
 
   #findEnd(): Promise<Position> {
