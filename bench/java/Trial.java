@@ -1,0 +1,108 @@
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.curator.framework.CuratorFramework;
+import org.apache.curator.framework.CuratorFrameworkFactory;
+import org.apache.curator.retry.RetryNTimes;
+
+/** One run of a workload. A shape adds its tasks and checks, which are then run and timed. */
+final class Trial {
+    interface Step {
+        void run() throws Exception;
+    }
+
+    final List<CuratorFramework> clients = new ArrayList<>();
+    final int tasks, holdMs;
+    final String root;
+    private final List<Step> checks = new ArrayList<>();
+    private final Queue<Long> waitsNanos = new ConcurrentLinkedQueue<>();
+    private final CountDownLatch go = new CountDownLatch(1);
+    private final AtomicInteger unfinished = new AtomicInteger();
+    private final CompletableFuture<Void> done = new CompletableFuture<>();
+    private volatile long deadlineNanos;
+
+    Trial(int sessions, int tasks, int holdMs, String address, String root) throws InterruptedException {
+        this.tasks = tasks;
+        this.holdMs = holdMs;
+        this.root = root;
+        for (int i = 0; i < sessions; i++) {
+            CuratorFramework client = CuratorFrameworkFactory.builder().connectString(address)
+                .sessionTimeoutMs(30_000).retryPolicy(new RetryNTimes(3, 100)).ensembleTracker(false)
+                .dontUseContainerParents().defaultData(new byte[0]).build();
+            clients.add(client);
+            client.start();
+        }
+        for (CuratorFramework client : clients) {
+            require(client.blockUntilConnected(30, TimeUnit.SECONDS), "no server at " + address);
+        }
+    }
+
+    static void require(boolean condition, String failure) {
+        if (!condition) throw new IllegalStateException(failure);
+    }
+
+    int ops() {
+        return waitsNanos.size();
+    }
+
+    boolean isTimeUp() {
+        return System.nanoTime() - deadlineNanos >= 0;
+    }
+
+    /** Starts a thread now, so that starting it is not timed. It waits for {@link #run}. */
+    void once(Step task) {
+        unfinished.incrementAndGet();
+        new Thread(() -> {
+            try {
+                go.await();
+                task.run();
+                if (unfinished.decrementAndGet() == 0) done.complete(null);
+            } catch (Throwable failure) {
+                done.completeExceptionally(failure);
+            }
+        }).start();
+    }
+
+    /** Adds a task that repeats a step until the time is up. */
+    void loop(Step step) {
+        once(() -> {
+            do step.run();
+            while (!isTimeUp());
+        });
+    }
+
+    void check(Step check) {
+        checks.add(check);
+    }
+
+    /** Counts one operation, whose wait ends now. */
+    void record(long startNanos) {
+        waitsNanos.add(System.nanoTime() - startNanos);
+    }
+
+    String run(double seconds) throws Exception {
+        long startNanos = System.nanoTime();
+        deadlineNanos = startNanos + (long) (seconds * 1e9);
+        go.countDown();
+        done.get();
+        double elapsed = (System.nanoTime() - startNanos) / 1e9;
+        double[] waitsMs = waitsNanos.stream().mapToDouble(nanos -> nanos / 1e6).sorted().toArray();
+        int ops = waitsMs.length;
+        return String.format(Locale.ROOT, "{\"ops\":%d,\"seconds\":%f,\"p50Ms\":%f,\"p99Ms\":%f,\"maxMs\":%f}",
+            ops, elapsed, waitsMs[ops / 2], waitsMs[(int) (ops * 0.99)], waitsMs[ops - 1]);
+    }
+
+    void finish() throws Exception {
+        for (Step check : checks) check.run();
+        // Closing a client takes about 100 ms, nearly all of it asleep.
+        List<Thread> closers = clients.stream().map(client -> new Thread(client::close)).toList();
+        closers.forEach(Thread::start);
+        for (Thread closer : closers) closer.join();
+    }
+}

@@ -1,0 +1,120 @@
+/** The workloads of barriers, latches, counters, queues and topics. Each object attaches before the timing starts. */
+import assert from 'node:assert/strict';
+import {
+  AtomicLong,
+  BlockingQueue,
+  CountDownLatch,
+  CyclicBarrier,
+  Topic,
+  type Client,
+} from 'zookeeper-concurrent';
+import { times } from '../statistics.js';
+import type { Trial } from './trial.js';
+
+/** More than any run counts down, since a count-down at zero is free. */
+const COUNT = 1_000_000_000;
+
+/** An operation is a generation, as the first party sees it. That party also decides which is the last. */
+export async function barrier(trial: Trial, clients: Client[]): Promise<void> {
+  const parties = clients.length;
+  const barriers = clients.map((client) => new CyclicBarrier(client, trial.job.root, parties));
+  await Promise.all(barriers.map((each) => each.isBroken()));
+  let arrivals = 0;
+  let last = Infinity;
+  for (const [party, each] of barriers.entries()) {
+    trial.once(async () => {
+      for (let generation = 1; generation <= last; generation++) {
+        if (party === 0 && trial.isTimeUp) last = generation;
+        arrivals++;
+        await (party === 0 ? trial.timed(() => each.await()) : each.await());
+        assert.ok(arrivals >= generation * parties, 'a party passed before all had arrived');
+      }
+    });
+  }
+  trial.check(() => assert.equal(arrivals, trial.ops * parties));
+}
+
+async function openLatches(trial: Trial, clients: Client[]): Promise<CountDownLatch[]> {
+  const latches = clients.map((client) => new CountDownLatch(client, trial.job.root, COUNT));
+  await Promise.all(latches.map((latch) => latch.getCount()));
+  trial.check(async () => assert.equal(await latches[0]!.getCount(), COUNT - trial.ops));
+  return latches;
+}
+
+export async function countDown(trial: Trial, clients: Client[]): Promise<void> {
+  trial.loopEach(await openLatches(trial, clients), (latch) => trial.timed(() => latch.countDown()));
+}
+
+/** All tasks count down at once, and the next burst waits for the slowest. */
+export async function countDownBurst(trial: Trial, clients: Client[]): Promise<void> {
+  const latches = await openLatches(trial, clients);
+  trial.loop(() =>
+    Promise.all(
+      latches.flatMap((latch) => times(trial.job.tasks, () => trial.timed(() => latch.countDown()))),
+    ),
+  );
+}
+
+export async function counter(trial: Trial, clients: Client[]): Promise<void> {
+  const counters = clients.map((client) => new AtomicLong(client, trial.job.root));
+  await Promise.all(counters.map((each) => each.get()));
+  const given = new Set<bigint>();
+  trial.loopEach(counters, async (each) => given.add(await trial.timed(() => each.incrementAndGet())));
+  trial.check(async () => {
+    assert.equal(given.size, trial.ops, 'a number was given twice');
+    assert.equal(await counters[0]!.get(), BigInt(trial.ops));
+  });
+}
+
+/** Each task puts an item and takes one, so the queue's length is the same for a fast side and a slow one. */
+export async function queue(trial: Trial, clients: Client[]): Promise<void> {
+  const queues = clients.map((client) => new BlockingQueue<number>(client, trial.job.root));
+  await Promise.all(queues.map((each) => each.size()));
+  const untaken = new Set<number>();
+  let next = 0;
+  trial.loopEach(queues, (each) =>
+    trial.timed(async () => {
+      untaken.add(++next);
+      await each.put(next);
+      assert.ok(untaken.delete(await each.take()), 'an item was taken twice');
+    }),
+  );
+  trial.check(async () => assert.deepEqual([untaken.size, await queues[0]!.size()], [0, 0]));
+}
+
+/** Every client publishes and subscribes. An operation ends when the last subscriber has the message. */
+export async function topic(trial: Trial, clients: Client[]): Promise<void> {
+  const topics = clients.map((client) => new Topic<number>(client, trial.job.root));
+  const deliveries = new Map<number, () => void>();
+  const failures: ((error: unknown) => void)[] = [];
+  const logs = topics.map((each) => {
+    const log: number[] = [];
+    each.messages$.subscribe({
+      next(message) {
+        log.push(message);
+        deliveries.get(message)?.();
+      },
+      error: (error: unknown) => failures.forEach((fail) => fail(error)),
+    });
+    return log;
+  });
+  await Promise.all(topics.map((each) => each.ready()));
+  let next = 0;
+  trial.loopEach(topics, async (each) => {
+    const message = next++;
+    let unaware = topics.length;
+    const delivered = new Promise<void>((resolve, reject) => {
+      failures.push(reject);
+      deliveries.set(message, () => --unaware === 0 && resolve());
+    });
+    await trial.timed(() => Promise.all([each.publish(message), delivered]));
+    deliveries.delete(message);
+  });
+  trial.check(() => {
+    assert.deepEqual(
+      logs[0]!.toSorted((a, b) => a - b),
+      times(trial.ops, (message) => message),
+    );
+    for (const log of logs) assert.deepEqual(log, logs[0]);
+  });
+}

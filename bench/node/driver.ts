@@ -1,0 +1,11 @@
+/** Runs this library's side. */
+import { connect, type Client } from 'zookeeper-concurrent';
+import * as cellShapes from './cell-shapes.js';
+import * as lockShapes from './lock-shapes.js';
+import { serve } from './serve.js';
+
+await serve<Client>(
+  { ...lockShapes, ...cellShapes },
+  (address) => connect(address, { sessionTimeout: 30_000 }),
+  (client) => client.close(),
+);

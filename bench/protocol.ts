@@ -1,0 +1,67 @@
+/**
+ * What the benchmark says to a driver: the process, in Node or Java, that runs one side's clients.
+ * Each command is a line of words on stdin, answered by a line of JSON on stdout, which is `{ error }` on failure.
+ *
+ *     prepare SHAPE CLIENTS TASKS HOLD_MS ADDRESS ROOT MODE    connects and sets up, untimed
+ *     run SECONDS                                              gives a `Timing`
+ *     finish                                                   checks the totals and disconnects
+ *     profile FILE                                             Node only: profiles the next run
+ *
+ * The server's counters are read on either side of `run`, so they leave out setting up and checking.
+ */
+
+export type Shape =
+  | 'lock'
+  | 'keys'
+  | 'semaphore'
+  | 'readWrite'
+  | 'barrier'
+  | 'countDown'
+  | 'countDownBurst'
+  | 'counter'
+  | 'queue'
+  | 'topic'
+  | 'line'
+  | 'heldLocks'
+  | 'hammer'
+  | 'loner';
+
+export interface Load {
+  readonly shape: Shape;
+  /** Each has its own session. */
+  readonly clients: number;
+  /** Per client: threads in Java, async loops in Node. */
+  readonly tasks: number;
+  readonly holdMs?: number;
+}
+
+export interface Job extends Load {
+  readonly address: string;
+  /** An empty persistent node. */
+  readonly root: string;
+  readonly fair: boolean;
+  /** Whether to use `withLock` and `withPermits`, instead of acquiring and releasing. */
+  readonly scoped: boolean;
+}
+
+/** One hold, on the monotonic clock that a machine's processes share. */
+export interface Span {
+  readonly askedMs: number;
+  readonly grantedMs: number;
+  readonly leftMs: number;
+}
+
+export interface Timing {
+  readonly ops: number;
+  /** Until the last operation ends. None starts after the time is up. */
+  readonly seconds: number;
+  readonly p50Ms: number;
+  readonly p99Ms: number;
+  readonly maxMs: number;
+  /** Recorded by `hammer` and `loner` only. */
+  readonly spans?: readonly Span[];
+}
+
+/** The persistent parents of the locks of the `keys` shape are `/keys/0` and on. */
+export const KEYS = '/keys';
+export const KEY_COUNT = 1000;

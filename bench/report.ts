@@ -1,0 +1,22 @@
+/** Results go to stdout as Markdown, and progress to stderr. */
+
+export function progress(message: string): void {
+  console.error(`[${(performance.now() / 1000).toFixed(0).padStart(3)} s] ${message}`);
+}
+
+/** Three significant digits, or all those of the whole part. */
+export function figure(value: number): string {
+  const digits = Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  return value.toLocaleString('en-US', digits);
+}
+
+export function table(head: readonly string[], rows: readonly (readonly string[])[]): string {
+  const widths = head.map((title, i) => Math.max(3, title.length, ...rows.map((row) => row[i]!.length)));
+  const line = (cells: readonly string[]): string =>
+    `| ${cells.map((cell, i) => cell.padEnd(widths[i]!)).join(' | ')} |`;
+  return [head, widths.map((width) => '-'.repeat(width)), ...rows].map(line).join('\n');
+}
+
+export function printSection(title: string, ...blocks: string[]): void {
+  console.log(`## ${title}\n\n${blocks.join('\n\n')}\n`);
+}

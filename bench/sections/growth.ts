@@ -1,0 +1,65 @@
+import type { Load } from '../protocol.js';
+import { figure, printSection, progress, table } from '../report.js';
+import type { Rig } from '../rig/rig.js';
+import type { Side } from '../workloads.js';
+
+interface Case {
+  readonly title: string;
+  readonly unit: string;
+  readonly size: number;
+  readonly side?: Side;
+  readonly load: (size: number) => Load;
+}
+
+const CASES: readonly Case[] = [
+  {
+    title: 'Contenders queued for a fair lock',
+    unit: 'hand-over',
+    size: 100,
+    side: 'fair',
+    load: (size) => ({ shape: 'line', clients: 10, tasks: size / 10 }),
+  },
+  {
+    title: 'Parties of a barrier',
+    unit: 'arrival',
+    size: 20,
+    load: (clients) => ({ shape: 'barrier', clients, tasks: 1 }),
+  },
+  {
+    title: 'Clients counting down at once',
+    unit: 'count-down',
+    size: 20,
+    load: (clients) => ({ shape: 'countDownBurst', clients, tasks: 1 }),
+  },
+  {
+    title: 'Locks held at once, on new paths',
+    unit: 'lock and release',
+    size: 1000,
+    load: (tasks) => ({ shape: 'heldLocks', clients: 1, tasks }),
+  },
+];
+
+export async function growth(rig: Rig): Promise<void> {
+  const { seconds } = rig.options;
+  const rows: string[][] = [];
+  for (const { title, unit, size: small, side = 'default', load: loadAt } of CASES) {
+    await rig.warmUp(loadAt(small), side);
+    for (const size of [small, 10 * small]) {
+      progress(`growth: ${title.toLowerCase()}, ${figure(size)}`);
+      const load = loadAt(size);
+      const sample = await rig.measure({
+        load,
+        side,
+        link: 'direct',
+        seconds,
+        label: `${load.shape}-${size}`,
+      });
+      const units = load.shape === 'barrier' ? sample.ops * size : sample.ops;
+      const costs = [sample.seconds * 1000, sample.requests, sample.writes].map((total) =>
+        figure(total / units),
+      );
+      rows.push([size === small ? title : '', figure(size), unit, ...costs]);
+    }
+  }
+  printSection('Growth', table(['What grows', 'Size', 'Cost of one', 'ms', 'Requests', 'Writes'], rows));
+}
