@@ -11,7 +11,7 @@ A name is a workload or a section. With none, everything runs.
   Sections        compare (every workload), starvation, growth, memory
 
   --rounds N      interleaved rounds (3)
-  --seconds S     length of one run (1)
+  --seconds S     length of one run (0.75)
   --warmup S      untimed run of each side before a workload (1); each process first gets three times that
   --link NAME     only "direct" or only "2ms"
   --no-fair       leave out fair mode
@@ -48,7 +48,7 @@ export function readOptions(args: string[]): Options {
     allowPositionals: true,
     options: {
       rounds: { type: 'string', default: '3' },
-      seconds: { type: 'string', default: '1' },
+      seconds: { type: 'string', default: '0.75' },
       warmup: { type: 'string', default: '1' },
       cycles: { type: 'string', default: '1000000' },
       link: { type: 'string' },

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { firstValueFrom } from 'rxjs';
-import { connect, ReentrantLock, TimeUnit, watchData } from 'zookeeper-concurrent';
+import { connect, ReentrantLock, TimeUnit, watchData, type Client } from 'zookeeper-concurrent';
 import { MemoryEnsemble } from 'zookeeper-concurrent/testing';
 import { times } from '../statistics.js';
 import { answer, type Commands } from './commands.js';
@@ -21,9 +21,16 @@ async function heap(): Promise<number> {
 }
 
 /** A tenth of the work comes first, so that compiled code is not taken for a leak. */
-async function around(count: number, work: (index: number) => Promise<void>): Promise<number[]> {
+async function around(
+  client: Client,
+  count: number,
+  work: (index: number) => Promise<void>,
+): Promise<number[]> {
   const batch = async (size: number, first: number): Promise<void> => {
     await Promise.all(times(size, (index) => work(first + index)));
+    await sleep(SETTLE_MS);
+    // Answered after all the clean-up requests that were sent before it.
+    await client.exists('/');
   };
   await batch(count / 10, count);
   const before = await heap();
@@ -54,7 +61,7 @@ const probes: Record<string, Probe> = {
 
   async subscriptions(count, address, root) {
     const client = await connect(address);
-    return around(count, async (index) => {
+    return around(client, count, async (index) => {
       await client.create(`${root}/${index}`);
       assert.notEqual(await firstValueFrom(watchData(client, `${root}/${index}`)), null);
     });
@@ -62,8 +69,11 @@ const probes: Record<string, Probe> = {
 
   async timeouts(count, address, root) {
     await new ReentrantLock(await connect(address), root).lock();
-    const lock = new ReentrantLock(await connect(address), root);
-    return around(count, async () => assert.equal(await lock.tryLock(20, TimeUnit.MILLISECONDS), false));
+    const client = await connect(address);
+    const lock = new ReentrantLock(client, root);
+    return around(client, count, async () =>
+      assert.equal(await lock.tryLock(20, TimeUnit.MILLISECONDS), false),
+    );
   },
 
   async cycles(count) {

@@ -12,10 +12,17 @@ export const PROJECT = dirname(BENCH);
 const APT_LINE =
   'sudo apt-get install zookeeper default-jdk-headless libcurator-recipes-java libslf4j-java redis-server';
 
+const JARS = '/usr/share/java';
 /** Their manifests bring in ZooKeeper's client and Guava. */
 export const CURATOR_JARS = ['curator-recipes', 'curator-framework', 'curator-client', 'slf4j-nop'].map(
-  (name) => `/usr/share/java/${name}.jar`,
+  (name) => `${JARS}/${name}.jar`,
 );
+
+/** Debian puts a link that is named for the version beside each jar. */
+export function curatorVersion(): string {
+  const versions = readdirSync(JARS).map((name) => /^curator-recipes-(.+)\.jar$/.exec(name)?.[1]);
+  return versions.find(Boolean) ?? 'of unknown version';
+}
 
 export function missing(what: string): Error {
   return new Error(`The benchmark needs ${what}. On Debian or Ubuntu:\n  ${APT_LINE}`);

@@ -1,8 +1,8 @@
-import { closeSync, fdatasyncSync, openSync, readFileSync, realpathSync, rmSync, writeSync } from 'node:fs';
+import { closeSync, fdatasyncSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg, machine, release, totalmem, type } from 'node:os';
 import { join } from 'node:path';
 import { figure, printSection } from '../report.js';
-import { CURATOR_JARS, PROJECT, versionOf } from '../rig/programs.js';
+import { curatorVersion, PROJECT, versionOf } from '../rig/programs.js';
 import type { Rig } from '../rig/rig.js';
 import { statusField } from '../rig/zookeeper.js';
 import { median, times } from '../statistics.js';
@@ -35,8 +35,7 @@ export async function setup(rig: Rig): Promise<void> {
     `${availableParallelism()} cores of ${cpus()[0]?.model}, ${figure(totalmem() / 2 ** 30)} GiB, ${type()} ${release()} ${machine()}; load average ${figure(loadavg()[0]!)} at the start`,
     `${packageAt('.')} on Node ${process.versions.node}`,
     `ZooKeeper ${server!.split('-')[0]} on ${versionOf('java')}: one server with fsync on, which takes ${figure(fsyncMs(zooKeeper.dataDir))} ms`,
-    rig.uses('curator') &&
-      `Curator ${/-([\d.]+)\.jar$/.exec(realpathSync(CURATOR_JARS[0]!))?.[1] ?? 'of unknown version'}`,
+    rig.uses('curator') && `Curator ${curatorVersion()}`,
     rig.uses('redis') &&
       `${packageAt('node_modules/redis-semaphore')} and ${packageAt('node_modules/ioredis')} on Redis ${/v=(\S+)/.exec(versionOf('redis-server'))?.[1]}, which writes nothing to disk`,
     roundTrips &&
