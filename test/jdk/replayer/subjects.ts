@@ -1,0 +1,224 @@
+/** Each op of the format, as a call of the public API. */
+import { firstValueFrom } from 'rxjs';
+import {
+  CountDownLatch,
+  CyclicBarrier,
+  ReentrantLock,
+  ReentrantReadWriteLock,
+  Semaphore,
+  TimeUnit,
+  type AbortOptions,
+  type Client,
+  type Condition,
+  type Lock,
+  type LockState,
+} from 'zookeeper-concurrent';
+import type { Scenario } from './scenario.js';
+
+type Op = (args: readonly any[], options: AbortOptions) => unknown;
+
+export interface Subject {
+  readonly ops: Readonly<Record<string, Op>>;
+  /** How many the ensemble shows as queued, where it shows that. */
+  readonly queued?: () => Promise<number>;
+}
+
+export interface Setting {
+  readonly client: Client;
+  readonly path: string;
+  readonly leased: boolean;
+  readonly onAction: () => void;
+}
+
+const MS = TimeUnit.MILLISECONDS;
+
+export class ActionError extends Error {}
+
+export function subjectOf(
+  { primitive, args }: Scenario,
+  { client, path, leased, onAction }: Setting,
+): Subject {
+  const action = () => {
+    onAction();
+    if (args[1] === 'throw') throw new ActionError();
+  };
+  const foreign = new ReentrantLock(client, `${path}-foreign`).newCondition();
+  switch (primitive) {
+    case 'CountDownLatch':
+      return latch(new CountDownLatch(client, path, args[0]));
+    case 'CyclicBarrier':
+      return barrier(new CyclicBarrier(client, path, args[0], args[1] && action));
+    case 'Semaphore':
+      return semaphore(new Semaphore(client, path, args[0], { fair: args[1], leased }));
+    case 'ReentrantLock':
+      return mutex(new ReentrantLock(client, path, { fair: args[0] }), foreign);
+    case 'ReentrantReadWriteLock':
+      return readWrite(new ReentrantReadWriteLock(client, path, { fair: args[0] }), foreign);
+    default:
+      throw new Error(`unknown primitive ${primitive}`);
+  }
+}
+
+/** Methods that take exactly Java's arguments. */
+function plain(target: any, ...methods: string[]): Record<string, Op> {
+  return Object.fromEntries(
+    methods.map((method): [string, Op] => [method, (args) => target[method](...args)]),
+  );
+}
+
+function awaitOn(
+  target: CountDownLatch | CyclicBarrier | Condition,
+  ms: number | undefined,
+  options: AbortOptions,
+) {
+  return ms === undefined ? target.await(options) : target.await(ms, MS, options);
+}
+
+/** Java gives nothing where we give a hold. */
+async function noResult(acquired: Promise<unknown>): Promise<void> {
+  await acquired;
+}
+
+function latch(it: CountDownLatch): Subject {
+  return {
+    ops: {
+      ...plain(it, 'countDown', 'getCount'),
+      await: ([ms], options) => awaitOn(it, ms, options),
+      toString: async () => `[Count = ${await firstValueFrom(it.count$)}]`,
+    },
+  };
+}
+
+function barrier(it: CyclicBarrier): Subject {
+  return {
+    queued: () => it.getNumberWaiting(),
+    ops: {
+      ...plain(it, 'reset', 'isBroken', 'getParties', 'getNumberWaiting'),
+      await: ([ms], options) => awaitOn(it, ms, options),
+    },
+  };
+}
+
+function semaphore(it: Semaphore<boolean>): Subject {
+  const state = () => firstValueFrom(it.state$);
+  return {
+    queued: () => it.getQueueLength(),
+    ops: {
+      ...plain(it, 'release', 'reducePermits', 'drainPermits', 'availablePermits'),
+      ...queueOps(it),
+      acquire: ([n], options) => noResult(n === undefined ? it.acquire(options) : it.acquire(n, options)),
+      acquireUninterruptibly: (args) => noResult(it.acquireUninterruptibly(...args)),
+      tryAcquire: (args, options) =>
+        args.length < 2 ? it.tryAcquire(...(args as [])) : it.tryAcquire(args[0], args[1], MS, options),
+      // How leased permits say what Java's release says when it exceeds what is held.
+      async releaseAndGrow([held, extra]) {
+        await it.setPermits((await state()).permits + extra);
+        await it.release(held);
+      },
+      // How leased permits come to a negative count: someone holds more than the size.
+      async runUpDebt([debt]) {
+        await it.setPermits(debt);
+        await it.acquire(debt);
+        await it.setPermits(0);
+      },
+      toString: async () => `[Permits = ${(await state()).available}]`,
+    },
+  };
+}
+
+function mutex(it: ReentrantLock, foreign: Condition): Subject {
+  return {
+    queued: () => it.getQueueLength(),
+    ops: {
+      ...plain(it, 'isLocked'),
+      ...lockOps(it, ''),
+      ...queueOps(it),
+      ...conditionOps(it, it, foreign),
+      getOwner: () => ownerOf(it),
+      toString: () => describeOwner(it),
+    },
+  };
+}
+
+function readWrite(it: ReentrantReadWriteLock, foreign: Condition): Subject {
+  const holders = async (mode: string) => namesOf((await firstValueFrom(it.state$)).holders, mode).length;
+  return {
+    queued: () => it.getQueueLength(),
+    ops: {
+      ...plain(it, 'getReadLockCount', 'getReadHoldCount', 'getWriteHoldCount'),
+      ...plain(it, 'isWriteLocked', 'isWriteLockedByCurrentThread'),
+      ...lockOps(it.readLock(), 'readLock.'),
+      ...lockOps(it.writeLock(), 'writeLock.'),
+      ...queueOps(it),
+      ...conditionOps(it, it.writeLock(), foreign),
+      getOwner: () => ownerOf(it),
+      toString: async () =>
+        `[Write locks = ${await holders('exclusive')}, Read locks = ${await holders('shared')}]`,
+      'readLock.toString': async () => `[Read locks = ${await holders('shared')}]`,
+      'writeLock.toString': () => describeOwner(it),
+    },
+  };
+}
+
+/** Only the calls that Java lets an interrupt end are given the signal. */
+function lockOps(lock: Lock, prefix: string): Record<string, Op> {
+  const ops: Record<string, Op> = {
+    ...plain(lock, 'unlock', 'getHoldCount', 'isHeldByCurrentThread'),
+    lock: () => noResult(lock.lock()),
+    lockInterruptibly: (_, options) => noResult(lock.lockInterruptibly(options)),
+    tryLock: ([ms], options) => (ms === undefined ? lock.tryLock() : lock.tryLock(ms, MS, options)),
+    newCondition: () => void lock.newCondition(),
+  };
+  return Object.fromEntries(Object.entries(ops).map(([method, op]) => [prefix + method, op]));
+}
+
+function conditionOps(
+  it: ReentrantLock | ReentrantReadWriteLock,
+  lock: Lock,
+  foreign: Condition,
+): Record<string, Op> {
+  const named = (name: string | null) =>
+    name === null ? null! : name === 'foreign' ? foreign : lock.newCondition(name);
+  return {
+    'condition.await': ([name, ms], options) => awaitOn(named(name), ms, options),
+    'condition.awaitNanos': async ([name, ms], options) =>
+      (await named(name).awaitNanos(MS.toNanos(ms), options)) > 0 ? 'positive' : 'nonpositive',
+    'condition.awaitUntil': ([name, ms], options) =>
+      named(name).awaitUntil(new Date(Date.now() + ms), options),
+    'condition.awaitUninterruptibly': ([name]) => named(name).awaitUninterruptibly(),
+    'condition.signal': ([name]) => named(name).signal(),
+    'condition.signalAll': ([name]) => named(name).signalAll(),
+    hasWaiters: ([name]) => it.hasWaiters(named(name)),
+    getWaitQueueLength: ([name]) => it.getWaitQueueLength(named(name)),
+    getWaitingThreads: ([name]) => it.getWaitQueueLength(named(name)),
+  };
+}
+
+type Watched = Pick<ReentrantLock, 'state$'>;
+
+function queueOps(it: Watched): Record<string, Op> {
+  const waiters = async (mode?: string) => namesOf((await firstValueFrom(it.state$)).waiters, mode);
+  return {
+    ...plain(it, 'isFair', 'hasQueuedThreads', 'getQueueLength'),
+    hasQueuedThread: async ([name]) => (await waiters()).includes(name),
+    getQueuedThreads: () => waiters(),
+    getQueuedReaderThreads: () => waiters('shared'),
+    getQueuedWriterThreads: () => waiters('exclusive'),
+  };
+}
+
+function namesOf(participants: LockState['waiters'], mode?: string): string[] {
+  return participants
+    .filter((each) => !mode || each.mode === mode)
+    .map(({ name }) => name)
+    .sort();
+}
+
+async function ownerOf(it: Watched): Promise<string | undefined> {
+  return namesOf((await firstValueFrom(it.state$)).holders, 'exclusive')[0];
+}
+
+async function describeOwner(it: Watched): Promise<string> {
+  const owner = await ownerOf(it);
+  return owner ? `[Locked by thread ${owner}]` : '[Unlocked]';
+}
