@@ -1,0 +1,182 @@
+/** format-1.json is never regenerated: every later release must open it. See docs/storage.md. */
+import { readFileSync } from 'node:fs';
+import { firstValueFrom } from 'rxjs';
+import { describe, expect, test } from 'vitest';
+import {
+  AtomicLong,
+  AtomicReference,
+  BlockingQueue,
+  CountDownLatch,
+  CyclicBarrier,
+  Group,
+  LeaderElection,
+  ReadWriteLock,
+  ReentrantLock,
+  Semaphore,
+  Topic,
+  type Client,
+} from 'zookeeper-concurrent';
+import { started } from '../faults/line.js';
+import { MemoryWorld, useRealWorld } from '../support/world.js';
+import { arrange, ROOT, TEXT } from './mid-life.js';
+import { buildTree, recordTree, type StoredNode } from './stored-nodes.js';
+
+const FORMAT_1: StoredNode[] = JSON.parse(readFileSync(new URL('format-1.json', import.meta.url), 'utf8'));
+
+test('this release writes format 1', async () => {
+  const world = new MemoryWorld();
+  const listTree = recordTree(world.server);
+  await using zk = await world.connect({ name: 'earlier' });
+  await arrange(zk, () => world.expire(zk));
+  expect(await listTree(zk, ROOT)).toEqual(FORMAT_1);
+});
+
+/** `leave` ends the session of the earlier release, which owns the ephemeral nodes. */
+type Use = (zk: Client, path: string, leave: () => Promise<void>) => Promise<void>;
+
+const earlier = (mode: string) => ({ name: 'earlier', mode });
+
+const USES: Record<string, Use> = {
+  async lock(zk, path, leave) {
+    const lock = new ReentrantLock(zk, path);
+    const line = { holders: [earlier('exclusive')], waiters: [earlier('exclusive')] };
+    expect(await firstValueFrom(lock.state$)).toMatchObject(line);
+    expect(await lock.tryLock()).toBe(false);
+    for (const name of await zk.getChildren(path))
+      if (name !== '~conditions') await zk.delete(`${path}/${name}`);
+    await lock.withLock(async () => {
+      const conditions = [lock.newCondition('not empty'), lock.newCondition()];
+      expect(await Promise.all(conditions.map((each) => lock.getWaitQueueLength(each)))).toEqual([1, 1]);
+    });
+    await leave();
+  },
+
+  async downgraded(zk, path, leave) {
+    const rw = new ReadWriteLock(zk, path);
+    const line = { holders: [earlier('shared')], waiters: [earlier('exclusive')] };
+    expect(await firstValueFrom(rw.state$)).toMatchObject(line);
+    expect(await rw.readLock().tryLock()).toBe(false);
+    await leave();
+    expect(await rw.writeLock().withLock(() => 'granted')).toBe('granted');
+  },
+
+  async election(zk, path, leave) {
+    const election = new LeaderElection(zk, path, { id: 'second' });
+    const standing = started(election.lead(() => election.getLeader()));
+    expect(await election.getLeader()).toBe('first');
+    await leave();
+    expect(await standing.result).toBe('second');
+  },
+
+  async group(zk, path) {
+    const group = new Group(zk, path);
+    const plain = { id: 'plain', data: undefined };
+    expect(await group.getMembers()).toEqual([plain, { id: 'rejoined', data: { port: 80 } }]);
+    await using _newer = await group.join('rejoined', 'newer');
+    expect(await group.getMembers()).toEqual([plain, { id: 'rejoined', data: 'newer' }]);
+  },
+
+  async leased(zk, path, leave) {
+    const semaphore = new Semaphore(zk, path, 2);
+    expect(await firstValueFrom(semaphore.state$)).toMatchObject({
+      permits: 2,
+      available: -1,
+      holders: [{ permits: 3 }],
+      waiters: [{ permits: 1 }],
+    });
+    await leave();
+    expect(await semaphore.withPermits(2, () => semaphore.availablePermits())).toBe(0);
+  },
+
+  async ownerless(zk, path, leave) {
+    const semaphore = new Semaphore(zk, path, 3, { leased: false });
+    expect([await semaphore.getQueueLength(), await semaphore.tryAcquire()]).toEqual([1, false]);
+    await leave();
+    expect(await semaphore.drainPermits()).toBe(1);
+  },
+
+  async latch(zk, path) {
+    const latch = new CountDownLatch(zk, path, 4);
+    await latch.countDown({ id: 'shard/1.a' });
+    await latch.countDown({ id: 'another' });
+    expect(await latch.getCount()).toBe(1);
+  },
+
+  async barrier(zk, path) {
+    const barrier = new CyclicBarrier(zk, path, 2);
+    expect(await firstValueFrom(barrier.state$)).toEqual({
+      parties: 2,
+      waiting: 1,
+      broken: false,
+      generation: 1,
+    });
+    expect(await barrier.await()).toBe(0);
+    expect(await firstValueFrom(barrier.state$)).toMatchObject({ waiting: 0, generation: 2 });
+  },
+
+  async broken(zk, path) {
+    const barrier = new CyclicBarrier(zk, path, 2);
+    expect(await barrier.isBroken()).toBe(true);
+    await barrier.reset();
+    expect(await Promise.all([barrier.await(), barrier.await()])).toEqual([1, 0]);
+  },
+
+  async tripping(zk, path, leave) {
+    const barrier = new CyclicBarrier(zk, path, 1);
+    expect(await barrier.isBroken()).toBe(false);
+    await leave();
+    expect(await barrier.isBroken()).toBe(true);
+  },
+
+  async long(zk, path) {
+    expect(await new AtomicLong(zk, path).incrementAndGet()).toBe(2n ** 62n + 2n);
+  },
+
+  async json(zk, path) {
+    expect(await new AtomicReference<object>(zk, path, {}).getAndSet([])).toEqual({ colour: 'red' });
+  },
+
+  async bytes(zk, path) {
+    expect(await new AtomicReference(zk, path, '', { codec: TEXT }).getAndSet('next')).toBe('text');
+  },
+
+  async queue(zk, path, leave) {
+    const queue = new BlockingQueue(zk, path);
+    expect([await queue.offer('more'), await queue.poll()]).toEqual([false, 'returned']);
+    await leave();
+    for (const item of ['claimed', { waiting: 1 }, { waiting: 2 }, undefined])
+      expect(await queue.poll()).toEqual(item);
+  },
+
+  async empty(zk, path, leave) {
+    const queue = new BlockingQueue(zk, path);
+    const taken = started(queue.take());
+    await leave();
+    await queue.put('item');
+    expect(await taken.result).toBe('item');
+  },
+
+  async topic(zk, path) {
+    const topic = new Topic(zk, path, { retain: 2 });
+    await topic.ready();
+    await topic.publish('new');
+    expect(await firstValueFrom(topic.messages$)).toBe('new');
+  },
+};
+
+describe('on a server that holds format 1', () => {
+  const world = useRealWorld();
+  const primitives = FORMAT_1.map(({ path }) => path.split('/')).filter(({ length }) => length === 3);
+
+  test.each(primitives.map((names) => names[2]!))('this release carries on with %s', async (name) => {
+    const [zk, previous] = (await world.clients(2)) as [Client, Client];
+    const path = `${ROOT}/${name}`;
+    if (!(await zk.exists(ROOT))) await zk.create(ROOT);
+    await buildTree(
+      previous,
+      FORMAT_1.filter((node) => `${node.path}/`.startsWith(`${path}/`)),
+    );
+    await USES[name]!(zk, path, () => previous.close());
+    await previous.close();
+  });
+});

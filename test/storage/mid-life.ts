@@ -1,0 +1,120 @@
+/** Puts one primitive of every kind into the middle of its life. format-1.json is what this leaves stored. */
+import {
+  AtomicLong,
+  AtomicReference,
+  BlockingQueue,
+  CountDownLatch,
+  CyclicBarrier,
+  Group,
+  LeaderElection,
+  ReadWriteLock,
+  ReentrantLock,
+  Semaphore,
+  Task,
+  TimeUnit,
+  Topic,
+  type Client,
+} from 'zookeeper-concurrent';
+import { started, untilInLine } from '../faults/line.js';
+import { until } from '../support/world.js';
+
+export const ROOT = '/app';
+export const TEXT = { encode: (value: string) => value, decode: (data: Buffer) => data.toString() };
+
+/** Starts a body that never ends, and resolves once it is running. */
+function keepRunning(start: (body: () => Promise<never>) => Promise<unknown>): Promise<void> {
+  return new Promise((running, failed) => start(() => new Promise(() => running())).catch(failed));
+}
+
+async function lines(zk: Client) {
+  const lock = new ReentrantLock(zk, `${ROOT}/lock`, { fair: true });
+  for (const [name, node] of [
+    ['not empty', 'not%20empty'],
+    [undefined, '#1'],
+  ]) {
+    started(lock.withLock(() => lock.newCondition(name).await()));
+    await untilInLine(zk, `${ROOT}/lock/~conditions/${node}`, 1);
+  }
+  await new Task().run(() => lock.lock());
+  started(lock.lock());
+  await untilInLine(zk, `${ROOT}/lock`, 2);
+
+  const rw = new ReadWriteLock(zk, `${ROOT}/downgraded`, { fair: true });
+  const owner = new Task();
+  await owner.run(() => rw.writeLock().lock());
+  started(rw.writeLock().lock());
+  await untilInLine(zk, `${ROOT}/downgraded`, 2);
+  await owner.run(() =>
+    rw
+      .readLock()
+      .lock()
+      .then(() => rw.writeLock().unlock()),
+  );
+
+  await keepRunning((body) => new LeaderElection(zk, `${ROOT}/election`, { id: 'first' }).lead(body));
+}
+
+async function semaphores(zk: Client) {
+  const leased = new Semaphore(zk, `${ROOT}/leased`, 5, { fair: true });
+  await leased.acquire(4);
+  await leased.release(1);
+  await leased.setPermits(2);
+  started(leased.acquire());
+  await untilInLine(zk, `${ROOT}/leased`, 2);
+
+  const ownerless = new Semaphore(zk, `${ROOT}/ownerless`, 3, { leased: false });
+  await ownerless.acquire(2);
+  started(ownerless.acquire(2));
+  await untilInLine(zk, `${ROOT}/ownerless/~waiters`, 1);
+}
+
+async function barriers(zk: Client) {
+  const barrier = new CyclicBarrier(zk, `${ROOT}/barrier`, 2);
+  await Promise.all([barrier.await(), barrier.await()]);
+  await started(barrier.await(0, TimeUnit.SECONDS)).result.catch(() => barrier.reset());
+  started(barrier.await());
+  await until(async () => (await barrier.getNumberWaiting()) === 1);
+
+  await Promise.allSettled([new CyclicBarrier(zk, `${ROOT}/broken`, 2).await(0, TimeUnit.SECONDS)]);
+  await keepRunning((body) => new CyclicBarrier(zk, `${ROOT}/tripping`, 1, body).await());
+}
+
+async function queues(zk: Client) {
+  const queue = new BlockingQueue(zk, `${ROOT}/queue`, { capacity: 2 });
+  await new BlockingQueue(zk, `${ROOT}/queue`, { capacity: 2, codec: TEXT }).put('not JSON');
+  await Promise.allSettled([queue.take()]);
+  await queue.put('claimed');
+  await keepRunning((body) => queue.withItem(body));
+  await queue.put('returned');
+  await Promise.allSettled([queue.withItem(() => Promise.reject(new Error('no')))]);
+  await queue.put({ waiting: 1 });
+  await queue.put({ waiting: 2 });
+  started(queue.put('blocked'));
+  await untilInLine(zk, `${ROOT}/queue/~putters`, 1);
+
+  started(new BlockingQueue(zk, `${ROOT}/empty`).take());
+  await untilInLine(zk, `${ROOT}/empty/~takers`, 1);
+}
+
+async function values(zk: Client) {
+  const latch = new CountDownLatch(zk, `${ROOT}/latch`, 4);
+  await latch.countDown();
+  await latch.countDown({ id: 'shard/1.a' });
+  await new AtomicLong(zk, `${ROOT}/long`, 2n ** 62n).incrementAndGet();
+  await new AtomicReference<object>(zk, `${ROOT}/json`, {}).set({ colour: 'red' });
+  await new AtomicReference(zk, `${ROOT}/bytes`, '', { codec: TEXT }).set('text');
+  const topic = new Topic(zk, `${ROOT}/topic`, { retain: 2 });
+  for (const message of ['dropped', 'kept', 'latest']) await topic.publish(message);
+}
+
+export async function arrange(zk: Client, expire: () => Promise<void>): Promise<void> {
+  const group = new Group(zk, `${ROOT}/group`);
+  await group.join('rejoined', { port: 80 });
+  // Without another child the folder might be reaped, and its numbers start again.
+  const anchor = await zk.create(`${ROOT}/group/anchor`);
+  await expire();
+  await group.awaitSize(1);
+  await zk.delete(anchor);
+  await group.join('plain');
+  for (const part of [lines, semaphores, barriers, queues, values]) await part(zk);
+}
