@@ -1,5 +1,5 @@
 /** What the library stores in a node: a JSON object that names its kind and its format version. */
-import { show } from './arguments.js';
+import { MAX_INT, show } from './arguments.js';
 import { MismatchError } from './errors.js';
 
 const FORMAT_VERSION = 1;
@@ -40,6 +40,10 @@ export function decodeRecord(
 
 export function isCount(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+export function isBetween(value: unknown, min: number, max: number = MAX_INT): value is number {
+  return Number.isInteger(value) && (value as number) >= min && (value as number) <= max;
 }
 
 export function isDigits(value: unknown): value is string {

@@ -19,7 +19,7 @@ function adding(delta: bigint | number): (value: bigint) => bigint {
 
 const LONG: Storage<bigint, bigint | number> = {
   kind: 'AtomicLong',
-  isValid: ({ value }) => isDigits(value),
+  isValid: ({ value }) => isDigits(value) && String(BigInt.asIntN(64, BigInt(value))) === value,
   store: (value) => ({ value: String(checkLong(value)) }),
   load: ({ value }) => BigInt(value as string),
 };

@@ -6,7 +6,7 @@ import { checkInteger, checkName, checkOptions } from '../core/arguments.js';
 import { isRefusal, MismatchError } from '../core/errors.js';
 import { isTimed, javaLimits, type AbortOptions } from '../core/limits.js';
 import { escapeName } from '../core/paths.js';
-import { isCount } from '../core/record.js';
+import { isBetween } from '../core/record.js';
 import type { TimeUnit } from '../core/time-unit.js';
 import { firstMatch } from '../observables/first-match.js';
 import { Cell } from '../synchronizer/cell/cell.js';
@@ -43,7 +43,7 @@ export class CountDownLatch {
       kind: 'CountDownLatch',
       initial: { count, remaining: count },
       folders: ['ids'],
-      isValid: (fields) => isCount(fields.count) && isCount(fields.remaining),
+      isValid: (fields) => isBetween(fields.count, 0) && isBetween(fields.remaining, 0, fields.count),
       check(stored) {
         if (stored.count !== count)
           throw new MismatchError(`the latch has a count of ${stored.count}, not ${count}`, site);
@@ -81,7 +81,10 @@ export class CountDownLatch {
     return (await this.#cell.get()).remaining;
   }
 
-  /** Removes the latch from ZooKeeper. Its waiters, and objects that have used it, get `DestroyedError`. */
+  /**
+   * Removes the latch from ZooKeeper. Objects that have used it get `DestroyedError`, and so do its waiters,
+   * even one that has yet to hear that it opened.
+   */
   destroy(): Promise<void> {
     return this.#cell.destroy();
   }

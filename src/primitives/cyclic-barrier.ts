@@ -133,7 +133,10 @@ export class CyclicBarrier {
     });
   }
 
-  /** Removes the barrier from ZooKeeper. Its waiters, and objects that have used it, get `DestroyedError`. */
+  /**
+   * Removes the barrier from ZooKeeper. Objects that have used it get `DestroyedError`, and so do its parties,
+   * even one that has yet to hear that it tripped.
+   */
   destroy(): Promise<void> {
     return this.#cell.destroy();
   }

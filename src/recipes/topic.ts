@@ -12,7 +12,7 @@ import { ValueCodec, type CodecOptions } from '../core/codec.js';
 import { CoordinationError, MismatchError } from '../core/errors.js';
 import { FOREVER } from '../core/limits.js';
 import { ownerless } from '../core/ownerless.js';
-import { isCount } from '../core/record.js';
+import { isBetween, isCount } from '../core/record.js';
 import { endWith, watching } from '../observables/watching.js';
 import { Cell } from '../synchronizer/cell/cell.js';
 import type { Incarnation } from '../synchronizer/cell/incarnation.js';
@@ -58,7 +58,7 @@ export class Topic<T> {
       kind: 'Topic',
       initial: { retain: checkInteger('retain', retain ?? DEFAULT_RETAIN, 1), next: 0 },
       folders: ['messages'],
-      isValid: (fields) => isCount(fields.retain) && isCount(fields.next),
+      isValid: (fields) => isBetween(fields.retain, 1) && isCount(fields.next),
       check(stored) {
         if (stored.retain === (retain ?? stored.retain)) return;
         throw new MismatchError(`the topic retains ${stored.retain} messages, not ${retain}`, site);

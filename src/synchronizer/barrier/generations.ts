@@ -6,7 +6,7 @@
  * another. A generation ends by one compare-and-set of the state, from which each party, however late it
  * looks, works out the same outcome.
  */
-import { isCount, type Fields } from '../../core/record.js';
+import { isBetween, isCount, type Fields } from '../../core/record.js';
 
 export interface Generations {
   readonly parties: number;
@@ -35,7 +35,8 @@ const BREAKS_KEPT = 64;
 
 export function isGenerations({ parties, trips, first, knownFrom, phase, breaks }: Fields): boolean {
   return (
-    [parties, trips, first, knownFrom].every(isCount) &&
+    isBetween(parties, 1) &&
+    [trips, first, knownFrom].every((value) => isBetween(value, 0)) &&
     (phase === 'open' || phase === 'tripping' || phase === 'broken') &&
     Array.isArray(breaks) &&
     breaks.every((run) => Array.isArray(run) && run.length === 2 && run.every(isCount))

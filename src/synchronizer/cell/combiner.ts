@@ -8,6 +8,7 @@ import type { Write } from '../../core/connection.js';
 import { withoutOwner } from '../../core/context.js';
 import { after, noop, type Undo } from '../../core/timers.js';
 import { Committer } from './committer.js';
+import { Contention } from './contention.js';
 import type { Incarnation, Snapshot } from './incarnation.js';
 
 /** What an update makes of a state. With neither `state` nor `writes`, it only reads. */
@@ -42,24 +43,24 @@ const BATCH_BYTES = 200_000;
 const WRITE_OVERHEAD_BYTES = 100;
 /** How long an idle combiner keeps the version it wrote, and its receipt, for the next update to reuse. */
 const LINGER_MS = 50;
-const MAX_BACKOFF_MS = 250;
 
 const combiners = perClient<Combiner<object>>();
 
 export class Combiner<S extends object> {
   readonly #incarnation: Incarnation<S>;
   readonly #committer: Committer<S>;
+  readonly #contention: Contention;
   // No timeout or signal is ever given to it: with those, p-queue lets tasks overlap.
   readonly #flushes = new PQueue({ concurrency: 1 });
   readonly #pending = new Set<Update<S>>();
   /** The state as we last wrote it. It is a good guess for the next write, but no answer to a read. */
   #written: Snapshot<S> | undefined;
-  #conflicts = 0;
   #stopLingering: Undo = noop;
 
   private constructor(incarnation: Incarnation<S>) {
     this.#incarnation = incarnation;
     this.#committer = new Committer(incarnation);
+    this.#contention = new Contention(incarnation.site.runtime, incarnation.folder);
     this.#flushes.on('idle', () => this.#linger());
   }
 
@@ -111,11 +112,11 @@ export class Combiner<S extends object> {
     for (const { update } of planned) update.inFlight = true;
     const sentAtMs = performance.now();
     const commit = await this.#committer.commit(session, base, state, writes);
+    const roundTripMs = performance.now() - sentAtMs;
     for (const { update } of planned) update.inFlight = false;
     if (commit.outcome === 'applied') {
-      this.#written = commit.snapshot;
-      this.#conflicts = 0;
       for (const { settle } of planned) settle();
+      if (!(await this.#contention.won(session, roundTripMs))) this.#written = commit.snapshot;
       return;
     }
     const { path } = this.#incarnation.site;
@@ -127,7 +128,7 @@ export class Combiner<S extends object> {
     for (const { update } of planned) this.#dropIfAbandoned(update);
     if (commit.outcome !== 'retry') return;
     session.reportRetry('update', path, commit.reason);
-    if (commit.reason === 'BAD_VERSION') await this.#backOff(performance.now() - sentAtMs);
+    if (commit.reason === 'BAD_VERSION') await this.#contention.lost(session, roundTripMs);
   }
 
   #plan(
@@ -161,12 +162,6 @@ export class Combiner<S extends object> {
     return { planned, state, writes };
   }
 
-  /** Waits a random number of round trips, more after each conflict, so that one writer at a time gets a run. */
-  #backOff(roundTripMs: number): Promise<void> {
-    const ceilingMs = Math.min(MAX_BACKOFF_MS, Math.max(1, roundTripMs) * 2 ** ++this.#conflicts);
-    return this.#incarnation.site.runtime.ended.sleep(Math.random() * ceilingMs);
-  }
-
   #dropIfAbandoned(update: Update<S>): void {
     if (update.wait.cancelled && !update.inFlight) this.#remove(update).reject(update.wait.reason);
   }
@@ -181,6 +176,7 @@ export class Combiner<S extends object> {
     const { runtime } = this.#incarnation.site;
     const retire = (): void => {
       this.#committer.tidy();
+      this.#contention.rest();
       combiners(runtime).delete(this.#incarnation.folder);
     };
     this.#stopLingering();

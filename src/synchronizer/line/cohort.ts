@@ -54,6 +54,7 @@ export class Cohort {
   #pursuit: Pursuit | undefined;
   #nodeId: string | undefined;
   #hurry: boolean;
+  #sizeZxid = 0n;
 
   constructor(folder: Folder, options: CohortOptions) {
     this.#folder = folder;
@@ -83,6 +84,13 @@ export class Cohort {
 
   stopHandOffs(): void {
     for (const ticket of this.#tickets.keys()) ticket.transferable = false;
+  }
+
+  /** Tickets that were admitted under an older size of a semaphore are not handed on. */
+  noteSize(zxid: bigint): void {
+    if (zxid <= this.#sizeZxid) return;
+    this.#sizeZxid = zxid;
+    this.stopHandOffs();
   }
 
   /** Makes sure that there is a pursuit exactly when one is needed. */

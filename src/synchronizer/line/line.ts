@@ -73,6 +73,10 @@ export class Line {
     for (const cohort of this.#cohorts()) cohort.stopHandOffs();
   }
 
+  noteSize(zxid: bigint): void {
+    for (const cohort of this.#cohorts()) cohort.noteSize(zxid);
+  }
+
   #cohorts(): Iterable<Cohort> {
     return cohorts(this.folder.runtime).get(this.#key)?.values() ?? [];
   }

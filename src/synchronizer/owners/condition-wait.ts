@@ -21,20 +21,23 @@ export async function awaitCondition(
   const { tenure, possession } = ownership.exclusiveCount();
   if (tenure.possession('shared'))
     throw ownership.misuse('waiting on a condition with a read hold would keep signallers out');
-  if (tenure.pending || Context.current().ownerOf(ownership.key)?.turn.isTaken) {
+  if (tenure.pending || Context.current().ownerOf(ownership.key)?.turn.taken) {
     throw ownership.misuse('cannot give up the lock while another branch of this owner is using it');
   }
   tenure.pending = true;
+  tenure.endConditionWait = () =>
+    wait.cancel(ownership.misuse('the hold ended during a wait on its condition'));
+  tenure.changed.open();
   try {
     wait.attempted();
     const node = wait.cancelled ? undefined : await join(condition, possession);
-    const anonymous = tenure.counts.exclusive.filter((count) => ownership.anonymous.delete(count));
+    const anonymous = tenure.counts.exclusive.filter((count) => count.home.delete(count));
     try {
       const { signalled, grant } = await sleepAndRegain(ownership, condition, possession, node, wait);
       // A scope that did not await this call may have ended meanwhile.
       if (tenure.isEmpty) void grant.discard();
       else possession.resume(grant);
-      return signalled;
+      return signalled && !tenure.isEmpty;
     } catch (cause) {
       const { path } = ownership.line.folder;
       possession.lose(
@@ -45,11 +48,11 @@ export async function awaitCondition(
       throw cause;
     } finally {
       void node?.discard();
-      for (const count of anonymous)
-        if (tenure.counts.exclusive.includes(count)) ownership.anonymous.add(count);
+      for (const count of anonymous) if (tenure.counts.exclusive.includes(count)) count.home.add(count);
     }
   } finally {
     tenure.pending = false;
+    tenure.endConditionWait = undefined;
     tenure.onSettled?.();
   }
 }
@@ -77,6 +80,8 @@ async function sleepAndRegain(
   const regain = new Wait(site, FOREVER);
   let stopWatching = noop;
   const stopListening = wait.onCancel((cause) => {
+    // Then `regain` is about to be cancelled too, with the better error.
+    if (site.runtime.ended.cancelled) return;
     stopWatching = onLapse(site.runtime, () =>
       regain.cancel(
         new HoldLostError('the lock could not be regained: the ensemble is unreachable', {

@@ -11,7 +11,7 @@ import { Context, type Scope, type TaskState } from './context.js';
 import { holdOn, thenRelease, type Hold } from './hold.js';
 import { LooseHolds } from './loose-holds.js';
 import { Possession } from './possession.js';
-import { Tenure, Turn, type Count, type Side } from './tenure.js';
+import { Tenure, type Count, type Side, type Turn } from './tenure.js';
 
 const ADVICE = 'Use withLock, or call lock() inside Task.run, to give the hold an owner';
 
@@ -77,29 +77,26 @@ export class Ownership {
     const context = Context.current();
     for (;;) {
       const owner = context.ownerOf(this.key);
-      const written = owner?.tenure.possession('exclusive');
-      if (!owner || owner.tenure.isEmpty || written?.isSuspended) {
+      if (!owner || owner.tenure.isEmpty || owner.tenure.endConditionWait) {
         const tenure = new Tenure();
         return this.#open(tenure, tenure.turn, side, wait, undefined);
       }
       // Scopes inside a read hold have nothing to exclude.
-      if (!written) return this.#open(owner.tenure, new Turn(), side, wait, undefined);
-      if (!owner.turn.isTaken) return this.#open(owner.tenure, new Turn(), side, wait, owner.turn);
+      if (!owner.tenure.possession('exclusive'))
+        return this.#open(owner.tenure, { taken: false }, side, wait, undefined);
+      if (!owner.turn.taken) return this.#open(owner.tenure, { taken: false }, side, wait, owner.turn);
       wait.attempted();
-      // The owner is looked up again afterwards: if it has ended meanwhile, this caller is a stranger.
-      await owner.turn.passed(wait);
+      // The owner is looked up again afterwards: if it has ended or begun a condition wait, this caller is a stranger.
+      await owner.tenure.changed.opened(wait);
     }
   }
 
   run<T>({ scope, hold, taken }: Entered, fn: (hold: Hold) => T | PromiseLike<T>): Promise<T> {
-    const context = Context.current();
     return thenRelease(
-      () => context.runIn(scope, () => fn(hold)),
+      () => Context.current().runIn(scope, () => fn(hold)),
       () => {
-        scope.live = false;
         const released = hold.release();
-        if (--scope.tenure.scopes === 0) this.#rehome(scope.tenure, context.task);
-        if (taken) void passWhenFree(scope.turn, taken);
+        this.#close(scope, taken);
         return released;
       },
     );
@@ -145,15 +142,21 @@ export class Ownership {
   }
 
   async #open(tenure: Tenure, turn: Turn, side: Side, wait: Wait, taken: Turn | undefined): Promise<Entered> {
-    taken?.take();
+    const scope: Scope = { key: this.key, tenure, turn, live: true };
+    tenure.scopes++;
+    if (taken) taken.taken = true;
     try {
-      const { hold } = await this.#addCount(tenure, side, wait, 'scoped');
-      tenure.scopes++;
-      return { scope: { key: this.key, tenure, turn, live: true }, hold, taken };
+      return { scope, hold: (await this.#addCount(tenure, side, wait, 'scoped')).hold, taken };
     } catch (error) {
-      taken?.pass();
+      this.#close(scope, taken);
       throw error;
     }
+  }
+
+  #close(scope: Scope, taken: Turn | undefined): void {
+    scope.live = false;
+    if (--scope.tenure.scopes === 0) this.#rehome(scope.tenure, Context.current().task);
+    if (taken) void passWhenFree(scope, taken);
   }
 
   async #addCount(
@@ -201,10 +204,11 @@ export class Ownership {
       this.anonymous.delete(count);
       this.#tally(count);
       tenure.onSettled?.();
+      if (tenure.isEmpty) tenure.endConditionWait?.();
       if (counts.length === 0) await possession.surrender();
       else possession.throwIfLost();
     });
-    const count: Count = { tenure, side, possession, hold, scoped: kind === 'scoped' };
+    const count: Count = { tenure, side, possession, hold, scoped: kind === 'scoped', home: this.anonymous };
     counts.push(count);
     this.#tally(count, 1);
     if (kind === 'anonymous') this.anonymous.add(count);
@@ -234,12 +238,13 @@ export class Ownership {
   #rehome(tenure: Tenure, task: TaskState | undefined): void {
     if (tenure.isEmpty || tenure.onSettled) return;
     if (task && !task.tenures.has(this.key)) this.#lodge(tenure, task);
-    else for (const count of [...tenure.counts.exclusive, ...tenure.counts.shared]) this.anonymous.add(count);
+    else for (const count of [...tenure.counts.exclusive, ...tenure.counts.shared]) count.home.add(count);
   }
 }
 
 /** A scope's siblings wait for whatever is still running inside it, too. */
-async function passWhenFree(inner: Turn, outer: Turn): Promise<void> {
-  while (inner.isTaken) await inner.passed();
-  outer.pass();
+async function passWhenFree({ tenure, turn }: Scope, outer: Turn): Promise<void> {
+  while (turn.taken) await tenure.changed.opened();
+  outer.taken = false;
+  tenure.changed.open();
 }

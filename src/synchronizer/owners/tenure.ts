@@ -1,6 +1,6 @@
-import type { Wait } from '../../client/wait.js';
 import { Gate } from '../../core/gate.js';
 import type { Hold } from './hold.js';
+import type { LooseHolds } from './loose-holds.js';
 import type { Possession } from './possession.js';
 
 export type Side = 'exclusive' | 'shared';
@@ -13,43 +13,35 @@ export interface Count {
   readonly hold: Hold;
   /** A scope's own count, which `unlock()` cannot remove. */
   readonly scoped: boolean;
+  /** Where it is kept while it has no owner: with the object that it was taken through. */
+  readonly home: LooseHolds<Count>;
 }
 
-/** Lets sibling scopes run one at a time, in the order they came. */
-export class Turn {
-  #taken = false;
-  #passed: Gate | undefined;
-
-  get isTaken(): boolean {
-    return this.#taken;
-  }
-
-  /** Resolves at the next `pass()`. The turn may have been taken again by the time the caller runs. */
-  passed(wait?: Wait): Promise<void> {
-    return (this.#passed ??= new Gate()).opened(wait);
-  }
-
-  take(): void {
-    this.#taken = true;
-  }
-
-  pass(): void {
-    this.#taken = false;
-    this.#passed?.open();
-  }
+/** Lets sibling scopes run one at a time. They sleep on their tenure's `changed`. */
+export interface Turn {
+  taken: boolean;
 }
 
 /** All that one logical thread has of one lock. A Task and the scopes nested in it share one. */
 export class Tenure {
   /** Oldest first. The counts of one side share one possession. */
   readonly counts: Record<Side, Count[]> = { exclusive: [], shared: [] };
-  readonly turn = new Turn();
+  readonly turn: Turn = { taken: false };
   /** It is waiting: for a grant, or on a condition. */
   pending = false;
+  /** Set during a condition wait, to end that wait if the last count goes meanwhile. */
+  endConditionWait: (() => void) | undefined;
   /** How many scopes are running in it. */
   scopes = 0;
   /** Called whenever it may have become empty, to remove it from its Task. */
   onSettled: (() => void) | undefined;
+
+  #changed: Gate | undefined;
+
+  /** Opened when a turn is passed, or a condition wait begins. */
+  get changed(): Gate {
+    return (this.#changed ??= new Gate());
+  }
 
   get isEmpty(): boolean {
     return this.counts.exclusive.length + this.counts.shared.length === 0;

@@ -5,9 +5,10 @@
 import type { Observable } from 'rxjs';
 import type { Reader } from '../../client/replies.js';
 import { trying, type Site, type Wait } from '../../client/wait.js';
+import { MIN_INT } from '../../core/arguments.js';
 import { permitsClaim } from '../../core/contender-name.js';
 import { IllegalMonitorStateError } from '../../core/errors.js';
-import { isDigits } from '../../core/record.js';
+import { isBetween, isDigits } from '../../core/record.js';
 import type { Cell } from '../cell/cell.js';
 import type { Incarnation } from '../cell/incarnation.js';
 import { countAdmitted, permitsOf, type Capacity, type View } from '../line/admission.js';
@@ -51,7 +52,12 @@ export class LeasedPermits implements Permits {
 
   constructor(site: Site, size: number, fair: boolean) {
     const initial = { leased: true, size, peak: size, floor: '-1' };
-    this.#cell = semaphoreCell(site, initial, ({ peak, floor }) => Number.isInteger(peak) && isDigits(floor));
+    this.#cell = semaphoreCell(
+      site,
+      initial,
+      (fields) =>
+        isBetween(fields.peak, 0) && isBetween(fields.size, MIN_INT, fields.peak) && isDigits(fields.floor),
+    );
     this.#fair = fair;
     let roster: Roster | undefined;
     this.state$ = this.#cell.stream('semaphore', async (incarnation, reader) => {
@@ -172,6 +178,7 @@ export class LeasedPermits implements Permits {
   #lineOf(incarnation: Incarnation<Size>): Line {
     const readCapacity = async (reader: Reader): Promise<Capacity> => {
       const { state, stat } = await incarnation.read(reader);
+      this.#line?.noteSize(stat.mzxid);
       return capacityOf(state, stat.mzxid);
     };
     const options = {

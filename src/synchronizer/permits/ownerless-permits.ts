@@ -2,7 +2,9 @@
 import type { Observable } from 'rxjs';
 import type { Reader } from '../../client/replies.js';
 import type { Site, Wait } from '../../client/wait.js';
+import { MIN_INT } from '../../core/arguments.js';
 import { permitsClaim } from '../../core/contender-name.js';
+import { isBetween } from '../../core/record.js';
 import type { Cell } from '../cell/cell.js';
 import { waitToUpdate } from '../cell/guarded.js';
 import { Line } from '../line/line.js';
@@ -20,7 +22,7 @@ export class OwnerlessPermits implements Permits {
 
   constructor(site: Site, size: number) {
     this.#cell = semaphoreCell(site, { leased: false, size, available: size }, ({ available }) =>
-      Number.isInteger(available),
+      isBetween(available, MIN_INT),
     );
     this.#line = new Line(site, { family: 'Semaphore', subfolder: '~waiters', fair: true });
     const roster = new Roster(this.#line.folder);
@@ -82,7 +84,7 @@ export class OwnerlessPermits implements Permits {
   /** The available permits move by as much as the size does, so setting one size twice changes nothing. */
   resize(sizeAfter: (size: number) => number): Promise<void> {
     return this.#cell.update((state) => {
-      const size = sizeAfter(state.size);
+      const size = checkNoOverflow(this.#cell.site.path, sizeAfter(state.size));
       return {
         result: undefined,
         state: size === state.size ? state : { ...this.#add(state, size - state.size), size },

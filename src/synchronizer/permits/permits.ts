@@ -4,7 +4,7 @@ import type { Site, Wait } from '../../client/wait.js';
 import { MAX_INT, MIN_INT } from '../../core/arguments.js';
 import { warn } from '../../core/diagnostics.js';
 import { MismatchError } from '../../core/errors.js';
-import type { Fields } from '../../core/record.js';
+import { isBetween, type Fields } from '../../core/record.js';
 import { Cell } from '../cell/cell.js';
 import type { LockState } from '../line/roster.js';
 import type { Hold } from '../owners/hold.js';
@@ -50,7 +50,7 @@ export function semaphoreCell<S extends Sized>(
     kind: 'Semaphore',
     initial,
     isValid: (fields) =>
-      Number.isInteger(fields.size) &&
+      isBetween(fields.size, MIN_INT) &&
       (fields.leased === !initial.leased || (fields.leased === initial.leased && isValid(fields))),
     check({ leased, size }) {
       const { runtime, path } = site;

@@ -1,10 +1,11 @@
 /**
  * A queue's items, in the folder of its cell's incarnation.
  *
- *     items/<n>         the value; the cell's `head` and `tail` say which are waiting
- *     taken/<n>         it has left the head, and is not finished with
- *     taken/<n>.claim   ephemeral: someone is working on it
- *     rejected/<n>      a value that could not be decoded
+ *     items/<n>             the value; the cell's `head` and `tail` say which are waiting
+ *     taken/<n>             it has left the head, and is not finished with
+ *     taken/<n>.<r>.claim   ephemeral: someone is working on it. `r` is the cell's `reclaims`, so that no
+ *                           two claims share a name and a repeated delete cannot end another's
+ *     rejected/<n>          a value that could not be decoded
  *
  * Taking is two steps, claim and finish, so an item is safe in ZooKeeper until its taker has the value in
  * hand. One that is taken but unclaimed has been returned, by choice or by a death, and goes out first.
@@ -14,7 +15,7 @@ import type { Session } from '../../client/session.js';
 import { creation, deletion, presence } from '../../client/tree.js';
 import { waiting, type Site, type Wait } from '../../client/wait.js';
 import type { Write } from '../../core/connection.js';
-import { isRefusal, MismatchError, outcomeUnknown, OutcomeUnknownError } from '../../core/errors.js';
+import { MismatchError, outcomeUnknown, OutcomeUnknownError } from '../../core/errors.js';
 import { FOREVER } from '../../core/limits.js';
 import { isCount } from '../../core/record.js';
 import { noop } from '../../core/timers.js';
@@ -23,6 +24,7 @@ import type { Step } from '../cell/combiner.js';
 import type { Incarnation } from '../cell/incarnation.js';
 
 const DEFAULT_CAPACITY = 65_536;
+const RECLAIMS_KEPT = 64;
 
 export interface Ends {
   readonly capacity: number;
@@ -30,6 +32,8 @@ export interface Ends {
   readonly tail: number;
   /** How often a returned item has been claimed again. */
   readonly reclaims: number;
+  /** The items of the last few of those claims, newest last. */
+  readonly reclaimed: readonly number[];
 }
 
 export interface Survey extends Ends {
@@ -37,17 +41,20 @@ export interface Survey extends Ends {
   readonly returned: readonly number[];
 }
 
+/** The state is read first: while `reclaims` stays the same, the items listed as returned are still so. */
 export async function survey(incarnation: Incarnation<Ends>, reader: Reader): Promise<Survey> {
-  const [taken, { state }] = await Promise.all([
-    reader.read('getChildren', `${incarnation.folder}/taken`),
+  const [{ state }, taken] = await Promise.all([
     incarnation.read(reader),
+    reader.read('getChildren', `${incarnation.folder}/taken`),
   ]);
-  const names = new Set(taken?.children);
-  const returned = [...names].filter((name) => /^\d+$/.test(name) && !names.has(`${name}.claim`)).map(Number);
+  const names = taken?.children ?? [];
+  const claimed = new Set(names.filter((name) => name.endsWith('.claim')).map((name) => name.split('.')[0]));
+  const returned = names.filter((name) => /^(0|[1-9]\d{0,14})$/.test(name) && !claimed.has(name)).map(Number);
   return { ...state, returned: returned.sort((a, b) => a - b) };
 }
 
 export class Claimed {
+  readonly number: number;
   readonly session: Session;
   readonly itemPath: string;
   readonly rejectedPath: string;
@@ -57,10 +64,11 @@ export class Claimed {
 
   constructor(session: Session, folder: string, number: number, reclaims: number) {
     this.session = session;
+    this.number = number;
     this.itemPath = `${folder}/items/${number}`;
     this.rejectedPath = `${folder}/rejected/${number}`;
     this.takenPath = `${folder}/taken/${number}`;
-    this.claimPath = `${this.takenPath}.claim`;
+    this.claimPath = `${this.takenPath}.${reclaims}.claim`;
     this.reclaims = reclaims;
   }
 
@@ -76,9 +84,12 @@ export class Items {
   constructor(site: Site, capacity: number | undefined) {
     this.cell = new Cell<Ends>(site, {
       kind: 'BlockingQueue',
-      initial: { capacity: capacity ?? DEFAULT_CAPACITY, head: 0, tail: 0, reclaims: 0 },
+      initial: { capacity: capacity ?? DEFAULT_CAPACITY, head: 0, tail: 0, reclaims: 0, reclaimed: [] },
       folders: ['items', 'taken', 'rejected'],
-      isValid: (fields) => [fields.capacity, fields.head, fields.tail, fields.reclaims].every(isCount),
+      isValid: (fields) =>
+        [fields.capacity, fields.head, fields.tail, fields.reclaims].every(isCount) &&
+        Array.isArray(fields.reclaimed) &&
+        (fields.head as number) <= (fields.tail as number),
       check(stored) {
         if (stored.capacity === (capacity ?? stored.capacity)) return;
         throw new MismatchError(`the queue has a capacity of ${stored.capacity}, not ${capacity}`, site);
@@ -100,30 +111,37 @@ export class Items {
   async claim(wait: Wait): Promise<Claimed | undefined> {
     const { folder } = await this.cell.attach(wait);
     for (;;) {
-      const { returned, head, tail } = await this.cell.query(survey, wait);
-      if (returned.length === 0 && head === tail) return undefined;
+      const seen = await this.cell.query(survey, wait);
+      if (seen.returned.length === 0 && seen.head === seen.tail) return undefined;
       const submitted = this.cell.submit(
-        (state, session) => this.#claimStep(state, session, folder, returned[0]),
+        (state, session) => this.#claimStep(state, session, folder, seen),
         wait,
       );
       try {
-        return await wait.race(submitted);
+        const claimed = await wait.race(submitted);
+        if (claimed) return claimed;
       } catch (error) {
         void submitted.then((late) => late?.giveBack(), noop);
-        // Someone else claimed the returned item first, or our claim went with its session.
-        const lostRace = returned.length > 0 && isRefusal(error, 'NODE_EXISTS', 'NO_NODE');
-        if (!lostRace && !(error instanceof OutcomeUnknownError)) throw error;
+        // If nobody can tell whether the claim was made, it has gone with its session anyway.
+        if (!(error instanceof OutcomeUnknownError)) throw error;
       }
     }
   }
 
-  /** Gives `undefined` if the claim has gone with its session, or the item's node has been deleted. */
-  async readClaimed(claimed: Claimed): Promise<Buffer | undefined> {
-    const { session, itemPath, claimPath, takenPath } = claimed;
+  /** Gives `undefined` if the claim has gone with its session. */
+  async readClaimed({ session, itemPath, claimPath, takenPath }: Claimed): Promise<Buffer | undefined> {
     try {
       const item = await session.read('getData', itemPath);
-      if (!item) await session.request({ op: 'multi', writes: [deletion(claimPath), deletion(takenPath)] });
-      return item?.data;
+      if (item) return item.data;
+      const cleared = await session.request({
+        op: 'multi',
+        writes: [deletion(claimPath), deletion(takenPath)],
+      });
+      // Then the queue has been destroyed, which the next attempt reports.
+      if (failed(cleared, 'NO_NODE') && !cleared.resent) return undefined;
+      throw new MismatchError('this item was deleted by someone else; the queue goes on with the next', {
+        path: itemPath,
+      });
     } catch (error) {
       if (error instanceof SessionEnded) return undefined;
       throw error;
@@ -149,9 +167,10 @@ export class Items {
           reader.read('exists', claimed.takenPath),
           incarnation.read(reader),
         ]);
-        // If it is gone and nobody has claimed a returned item since, it was we who removed it.
-        if (isTaken) return false;
-        return state.reclaims === claimed.reclaims ? true : undefined;
+        // If it is gone and nobody has claimed it since, it was we who removed it.
+        const since = state.reclaims - claimed.reclaims;
+        if (isTaken || (since > 0 && state.reclaimed.slice(-since).includes(claimed.number))) return false;
+        return since <= state.reclaimed.length ? true : undefined;
       }, wait),
     ).catch((cause: unknown) => {
       throw runtime.ended.cancelled ? outcomeUnknown(path, cause) : cause;
@@ -170,23 +189,21 @@ export class Items {
     return waiting(site, FOREVER, (wait) => this.cell.update(() => ({ result: undefined, writes }), wait));
   }
 
-  #claimStep(
-    state: Ends,
-    session: Session,
-    folder: string,
-    returned: number | undefined,
-  ): Step<Ends, Claimed | undefined> {
-    if (returned === undefined && state.head === state.tail) return { result: undefined };
+  /** Gives no claim if the survey is out of date. */
+  #claimStep(state: Ends, session: Session, folder: string, seen: Survey): Step<Ends, Claimed | undefined> {
+    const [returned] = seen.returned;
+    const isFresh = returned === undefined;
+    if (isFresh ? state.head === state.tail : state.reclaims !== seen.reclaims) return { result: undefined };
     const { runtime } = this.cell.site;
-    const next =
-      returned === undefined
-        ? { ...state, head: state.head + 1 }
-        : { ...state, reclaims: state.reclaims + 1 };
+    const next = isFresh
+      ? { ...state, head: state.head + 1 }
+      : {
+          ...state,
+          reclaims: state.reclaims + 1,
+          reclaimed: [...state.reclaimed, returned].slice(-RECLAIMS_KEPT),
+        };
     const claimed = new Claimed(session, folder, returned ?? state.head, next.reclaims);
-    const taken =
-      returned === undefined
-        ? creation(runtime, claimed.takenPath, 'persistent')
-        : presence(claimed.takenPath);
+    const taken = isFresh ? creation(runtime, claimed.takenPath, 'persistent') : presence(claimed.takenPath);
     return {
       result: claimed,
       state: next,
