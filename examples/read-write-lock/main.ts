@@ -1,0 +1,39 @@
+// Auditors add up two accounts while a clerk moves money between them. None sees a transfer half done.
+import { ReentrantReadWriteLock, type Client } from 'zookeeper-concurrent';
+import { openEnsemble } from '../support/ensemble.js';
+
+const read = async (zk: Client, path: string) => Number((await zk.getData(path))?.data.toString());
+
+async function clerk(): Promise<void> {
+  const zk = await ensemble.connect('clerk');
+  const books = new ReentrantReadWriteLock(zk, '/books');
+  for (let i = 0; i < 10; i++) {
+    await books.writeLock().withLock(async () => {
+      await zk.setData('/checking', String((await read(zk, '/checking')) - 7));
+      await zk.setData('/savings', String((await read(zk, '/savings')) + 7));
+    });
+  }
+}
+
+async function auditor(name: string): Promise<string> {
+  const zk = await ensemble.connect(name);
+  const books = new ReentrantReadWriteLock(zk, '/books');
+  const totals = new Set<number>();
+  for (let i = 0; i < 10; i++) {
+    // The auditors do not wait for each other.
+    await books.readLock().withLock(async () => {
+      totals.add((await read(zk, '/checking')) + (await read(zk, '/savings')));
+    });
+  }
+  return `${name} saw the totals [${[...totals].join(', ')}]`;
+}
+
+await using ensemble = await openEnsemble();
+const zk = await ensemble.connect('main');
+await zk.create('/checking', '100');
+await zk.create('/savings', '0');
+
+const [, ...reports] = await Promise.all([clerk(), auditor('ann'), auditor('ben')]);
+
+for (const report of reports) console.log(report);
+console.log(`checking ${await read(zk, '/checking')}, savings ${await read(zk, '/savings')}`);

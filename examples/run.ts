@@ -1,0 +1,107 @@
+/** Lists the examples, or runs one: `npm run example -- [name] [--real] [--java]`. */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { ConnectionError } from 'zookeeper-concurrent';
+import { isUnavailable } from './support/ensemble.js';
+
+const SIDE_BY_SIDE: Record<string, string> = {
+  'reentrant-lock': 'Three tellers pay into one account',
+  'read-write-lock': 'Auditors never see a transfer half done',
+  condition: 'A cook hands dishes to a waiter through a hatch',
+  semaphore: 'Cars and buses share a car park',
+  'count-down-latch': 'A gateway opens when three services are up',
+  'cyclic-barrier': 'Three players keep in step, round by round',
+  'atomic-long': 'Three tills number their receipts from one counter',
+};
+
+const PROGRAMS: Record<string, string> = {
+  gather: 'A process starts when three members have come',
+  'task-centre': 'Workers drain a queue, and their leader is killed',
+  replicas: 'One migration, a fleet-wide cap on calls, a clean SIGTERM',
+  fencing: 'A paused holder wakes, and the store refuses its write',
+};
+
+const rows = (examples: Record<string, string>): string =>
+  Object.entries(examples)
+    .map(([name, summary]) => `  ${name.padEnd(18)}${summary}`)
+    .join('\n');
+
+const USAGE = `Usage: npm run example -- <name> [--real] [--java]
+
+Side by side with Java, on the embedded ensemble:
+${rows(SIDE_BY_SIDE)}
+
+Whole programs, with real processes on a real ZooKeeper:
+${rows(PROGRAMS)}
+
+  --real            Start a real ZooKeeper in place of the embedded ensemble
+  --java            Run the Java version too (JDK 17 or later), and show both outputs
+
+If ZOOKEEPER_CONNECT is set, every example runs on the ensemble that it names.`;
+
+/** A failure that needs no stack trace. */
+class Stop extends Error {}
+
+function readArguments() {
+  const flag = { type: 'boolean' } as const;
+  try {
+    return parseArgs({ options: { real: flag, java: flag, help: flag }, allowPositionals: true });
+  } catch (error) {
+    throw new Stop(`${(error as Error).message}\n\n${USAGE}`);
+  }
+}
+
+async function outputOf(command: string, ...args: string[]): Promise<string> {
+  const child = spawn(command, args, { stdio: ['ignore', 'pipe', 'inherit'] });
+  const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
+  if (code !== 0) throw new Stop(`${output}Failed: ${command} ${args.join(' ')}`);
+  return output;
+}
+
+function explainMissingJava(error: NodeJS.ErrnoException): never {
+  throw error.code === 'ENOENT'
+    ? new Stop('--java needs a JDK, 17 or later, but there is no java on the PATH')
+    : error;
+}
+
+function printColumns(java: string, typeScript: string): void {
+  const left = ['Java', '----', ...java.trimEnd().split(/\r?\n/)];
+  const right = ['TypeScript', '----------', ...typeScript.trimEnd().split('\n')];
+  const width = Math.max(...left.map((line) => line.length));
+  for (let i = 0; i < Math.max(left.length, right.length); i++) {
+    console.log(`${(left[i] ?? '').padEnd(width)}  |  ${right[i] ?? ''}`);
+  }
+}
+
+async function compare(script: URL, flags: string[]): Promise<void> {
+  const java = await outputOf('java', fileURLToPath(new URL('Main.java', script))).catch(explainMissingJava);
+  printColumns(java, await outputOf(process.execPath, '--import', 'tsx', fileURLToPath(script), ...flags));
+}
+
+async function main(): Promise<void> {
+  const { values, positionals } = readArguments();
+  if (positionals.length === 0 || values.help) return console.log(USAGE);
+  const name = positionals.join(' ');
+  const isProgram = Object.hasOwn(PROGRAMS, name);
+  if (!isProgram && !Object.hasOwn(SIDE_BY_SIDE, name))
+    throw new Stop(`There is no example "${name}".\n\n${USAGE}`);
+  if (isProgram && values.java) throw new Stop(`${name} has no Java version.`);
+
+  const ownEnsemble = isProgram || values.real ? 'a real ZooKeeper' : 'the embedded ensemble';
+  console.log(`${name}, on ${process.env.ZOOKEEPER_CONNECT || ownEnsemble}\n`);
+
+  const script = new URL(`${name}/main.ts`, import.meta.url);
+  if (values.java) await compare(script, values.real ? ['--real'] : []);
+  else await import(script.href);
+}
+
+try {
+  await main();
+} catch (error) {
+  if (!(error instanceof Stop || error instanceof ConnectionError || isUnavailable(error))) throw error;
+  console.error(error.message);
+  process.exitCode = 1;
+}
