@@ -1,4 +1,4 @@
-import type { Observable } from 'rxjs';
+import { defer, of, type Observable } from 'rxjs';
 import { checkBoolean, checkBytes, checkInteger, checkOptions, wanted } from '../core/arguments.js';
 import type { ReplyTo, Request } from '../core/connection.js';
 import { outcomeUnknown } from '../core/errors.js';
@@ -60,7 +60,7 @@ export class Client implements AsyncDisposable {
   /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.state$ = ownerless(runtime.states);
+    this.state$ = ownerless(defer(() => (this.state === 'closed' ? of(this.state) : runtime.states)));
     registerClient(this, runtime);
   }
 

@@ -1,5 +1,5 @@
 import { BehaviorSubject } from 'rxjs';
-import { wanted } from '../core/arguments.js';
+
 import { Cancellation } from '../core/cancellation.js';
 import type { Connector } from '../core/connection.js';
 import { diagnostics } from '../core/diagnostics.js';
@@ -18,6 +18,8 @@ export class Runtime {
   readonly settings: Settings;
   /** Cancelled, with the error that every later call gets, on `close()` or when authentication fails. */
   readonly ended = new Cancellation();
+  /** The calls under way, which are cancelled with `ended`. */
+  readonly waits = new Set<Cancellation>();
   readonly states = new BehaviorSubject<ClientState>('suspended');
   /** Why each server last failed to give us a link. */
   readonly failures = new Map<string, Error>();
@@ -98,6 +100,7 @@ export class Runtime {
 
   #end(error: Error): void {
     this.ended.cancel(error);
+    for (const wait of this.waits) wait.cancel(error);
     this.#changed.open();
   }
 
@@ -116,9 +119,11 @@ export function registerClient(client: object, runtime: Runtime): void {
 export function runtimeOf(client: unknown): Runtime {
   const runtime = runtimes.get(client as object);
   if (runtime) return runtime;
-  // A string here may be a connect string, and an object may hold credentials, so neither is shown whole.
-  const got = client instanceof Promise ? client : typeof client;
-  throw new TypeError(wanted('the first argument', 'the client that `await connect(...)` gives', got));
+  // What came is not shown, since it may be options that hold credentials.
+  const got = client instanceof Promise ? 'a promise' : `a value of type ${typeof client}`;
+  throw new TypeError(
+    `the first argument must be the client that \`await connect(...)\` gives, but got ${got}`,
+  );
 }
 
 /** A table of things that all objects of one client share, such as the local waiters for a path. */

@@ -22,35 +22,37 @@ export function siteOf(client: unknown, path: unknown): Site {
  * The deadline counts only once the call has had one full attempt, or when the ensemble is unreachable.
  */
 export class Wait extends Cancellation {
-  /** Whether the caller wants one attempt and no waiting. */
-  readonly isTry: boolean;
-  readonly deadlineMs: number;
   timedOut = false;
 
   readonly #site: Site;
-  readonly #timeoutError: () => Error;
-  readonly #undos: Undo[];
+  readonly #deadlineMs: number;
+  readonly #timeoutMs: number;
+  readonly #stopListening: Undo;
+  #stopTimer: Undo;
   #attempted = false;
 
-  constructor(site: Site, { timeoutMs, signal }: Limits, timeoutError?: () => Error) {
+  /** Call `finish()` when the call is over. */
+  constructor(site: Site, { timeoutMs, signal }: Limits) {
     super();
-    const { runtime, path } = site;
+    const { ended, waits } = site.runtime;
     this.#site = site;
-    this.#timeoutError =
-      timeoutError ?? (() => new TimeoutError(`timed out after ${timeoutMs} ms`, { path }));
-    this.isTry = timeoutMs <= 0;
-    this.deadlineMs = performance.now() + timeoutMs;
-    this.#undos = [
-      signal ? onAbort(signal, () => this.cancel(signal.reason)) : noop,
-      runtime.ended.onCancel((error) => this.cancel(error)),
-      timeoutMs === Infinity ? noop : at(this.deadlineMs, () => this.#overdue()),
-    ];
+    this.#timeoutMs = timeoutMs;
+    this.#deadlineMs = performance.now() + timeoutMs;
+    this.#stopListening = signal ? onAbort(signal, () => this.cancel(signal.reason)) : noop;
+    this.#stopTimer = timeoutMs === Infinity ? noop : at(this.#deadlineMs, () => this.#overdue());
+    if (ended.cancelled) this.cancel(ended.reason);
+    waits.add(this);
+  }
+
+  /** Whether the caller wants one attempt and no waiting. */
+  get isTry(): boolean {
+    return this.#timeoutMs <= 0;
   }
 
   /** Records that the call has tried and would now have to wait. This cancels it if its time is up. */
   attempted(): void {
     this.#attempted = true;
-    if (performance.now() >= this.deadlineMs) this.#timeOut();
+    if (performance.now() >= this.#deadlineMs) this.#timeOut();
   }
 
   /** Runs reads that see all completed writes. */
@@ -83,18 +85,31 @@ export class Wait extends Cancellation {
   }
 
   finish(): void {
-    for (const undo of this.#undos) undo();
+    this.#stopListening();
+    this.#stopTimer();
+    this.#site.runtime.waits.delete(this);
   }
 
   #overdue(): void {
     if (this.#attempted) this.#timeOut();
-    else this.#undos.push(this.#site.runtime.onUnreachable(() => this.#timeOut()));
+    else this.#stopTimer = this.#site.runtime.onUnreachable(() => this.#timeOut());
   }
 
   #timeOut(): void {
     if (this.cancelled) return;
     this.timedOut = true;
-    this.cancel(this.#timeoutError());
+    this.cancel(this.timeoutError(this.#timeoutMs, this.#site));
+  }
+
+  protected timeoutError(timeoutMs: number, site: Site): Error {
+    return new TimeoutError(`timed out after ${timeoutMs} ms`, site);
+  }
+}
+
+/** The patience of a call that waits for nobody, and so runs out only if the ensemble is unreachable. */
+class Call extends Wait {
+  protected override timeoutError(timeoutMs: number, site: Site): Error {
+    return new ConnectionError(`the ensemble was unreachable for ${timeoutMs} ms`, site);
   }
 }
 
@@ -127,10 +142,7 @@ export function trying<T>(
 
 /** Runs a call that does not wait for anyone. It outlasts an outage of up to one session timeout. */
 export function calling<T>(site: Site, body: (wait: Wait) => Promise<T>): Promise<T> {
-  const { timeoutMs } = site.runtime.session;
-  const unreachable = (): Error =>
-    new ConnectionError(`the ensemble was unreachable for ${timeoutMs} ms`, { path: site.path });
-  return during(new Wait(site, { timeoutMs }, unreachable), body);
+  return during(new Call(site, { timeoutMs: site.runtime.session.timeoutMs }), body);
 }
 
 /** Runs a call that only reads. */

@@ -7,7 +7,9 @@ import { after, noop, type Undo } from './timers.js';
 export class Cancellation {
   #cancelled = false;
   #reason: unknown;
-  #listeners: Set<(reason: unknown) => void> | undefined;
+  /** Most have one listener, and a set would be the largest part of a waiting call. */
+  #first: ((reason: unknown) => void) | undefined;
+  #others: Set<(reason: unknown) => void> | undefined;
 
   static already(): Cancellation {
     const cancellation = new Cancellation();
@@ -27,8 +29,9 @@ export class Cancellation {
     if (this.#cancelled) return;
     this.#cancelled = true;
     this.#reason = reason;
-    for (const listener of this.#listeners ?? []) listener(reason);
-    this.#listeners = undefined;
+    this.#first?.(reason);
+    for (const listener of this.#others ?? []) listener(reason);
+    this.#first = this.#others = undefined;
   }
 
   /** Calls back at once if it has happened already. */
@@ -37,8 +40,12 @@ export class Cancellation {
       listener(this.#reason);
       return noop;
     }
-    (this.#listeners ??= new Set()).add(listener);
-    return () => void this.#listeners?.delete(listener);
+    if (this.#first || this.#others) (this.#others ??= new Set()).add(listener);
+    else this.#first = listener;
+    return () => {
+      if (this.#first === listener) this.#first = undefined;
+      else this.#others?.delete(listener);
+    };
   }
 
   throwIfCancelled(): void {

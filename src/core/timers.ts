@@ -5,17 +5,17 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export function noop(): void {}
 
+function delayUntil(atMs: number): number {
+  return Math.min(Math.max(Math.ceil(atMs - performance.now()), 1), LONGEST_TIMER_MS);
+}
+
 /** Calls back once `performance.now()` has reached `atMs`: never early, and however far off that is. */
 export function at(atMs: number, callback: () => void): Undo {
-  const arm = (): NodeJS.Timeout =>
-    setTimeout(
-      () => {
-        if (performance.now() >= atMs) callback();
-        else timer = arm();
-      },
-      Math.min(Math.max(Math.ceil(atMs - performance.now()), 1), LONGEST_TIMER_MS),
-    );
-  let timer = arm();
+  const check = (): void => {
+    if (performance.now() >= atMs) callback();
+    else timer = setTimeout(check, delayUntil(atMs));
+  };
+  let timer = setTimeout(check, delayUntil(atMs));
   return () => clearTimeout(timer);
 }
 

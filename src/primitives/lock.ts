@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import { querying, trying, waiting, type Site } from '../client/wait.js';
-import { checkBoolean, checkFunction, checkName, checkOptions, wanted } from '../core/arguments.js';
+import { checkBoolean, checkName, checkOptions, wanted } from '../core/arguments.js';
 import type { Claim } from '../core/contender-name.js';
 import { UnsupportedOperationError } from '../core/errors.js';
 import {
@@ -113,12 +113,8 @@ export class Lock<H extends Hold = Hold> {
    * Rejects with `TimeoutError` if the lock is not had in time, and with `HoldLostError` if it was lost
    * while `fn` ran, unless `fn` threw an error of its own.
    */
-  async withLock<T>(fn: (hold: H) => T | PromiseLike<T>, options?: WaitOptions): Promise<T> {
-    checkFunction('fn', fn);
-    const entered = await waiting(this.#site, optionLimits(options), (wait) =>
-      this.#ownership.enter(this.#side, wait),
-    );
-    return this.#ownership.run(entered, fn as (hold: Hold) => T | PromiseLike<T>);
+  withLock<T>(fn: (hold: H) => T | PromiseLike<T>, options?: WaitOptions): Promise<T> {
+    return this.#ownership.withScope(this.#side, options, fn as (hold: Hold) => T | PromiseLike<T>);
   }
 
   /** How many counts the caller has; 0 once the hold is lost. Throws for an anonymous caller while one holds it. */

@@ -20,9 +20,16 @@ const HAND_OFF_MS = 100;
 /** How long after its admission more readers may join a read node, although a writer may have queued. */
 const JOIN_MS = 5;
 
+/** A line on which the caller's object was granted something so recently is moving fast. */
+const HURRY_MS = 100;
+
+/** Kept by the caller's object, which outlives the cohorts of an often idle line. */
+export interface Pace {
+  grantedAtMs: number;
+}
+
 export interface CohortOptions {
   readonly claim: Claim;
-  readonly hurry: boolean;
   /** The id of its first node, where someone else needs to recognise that. */
   readonly nodeId?: string | undefined;
   /** Its first node stands in the line. */
@@ -34,6 +41,7 @@ export interface CohortOptions {
 
 interface Waiter {
   readonly wait: Wait;
+  readonly pace: Pace;
   readonly resolve: (grant: Grant) => void;
   readonly reject: (error: unknown) => void;
   stopListening: Undo;
@@ -53,14 +61,13 @@ export class Cohort {
   readonly #tickets = new Map<Ticket, Undo>();
   #pursuit: Pursuit | undefined;
   #nodeId: string | undefined;
-  #hurry: boolean;
+  #hurry = false;
   #sizeZxid = 0n;
 
   constructor(folder: Folder, options: CohortOptions) {
     this.#folder = folder;
     this.#options = options;
     this.#nodeId = options.nodeId;
-    this.#hurry = options.hurry;
   }
 
   /** How many waiters have no node to show for them. */
@@ -69,10 +76,10 @@ export class Cohort {
   }
 
   /** Waits for a grant. If the caller gives up and was the last, its node is gone before this rejects. */
-  join(wait: Wait, hurry: boolean): Promise<Grant> {
+  join(wait: Wait, pace: Pace): Promise<Grant> {
     return new Promise((resolve, reject) => {
-      const waiter: Waiter = { wait, resolve, reject, stopListening: noop };
-      this.#hurry = hurry;
+      const waiter: Waiter = { wait, pace, resolve, reject, stopListening: noop };
+      this.#hurry = performance.now() - pace.grantedAtMs < HURRY_MS;
       this.#waiters.add(waiter);
       waiter.stopListening = wait.onCancel((reason) => this.#leave(waiter, reason));
       if (this.#options.claim.mode === 'shared')
@@ -171,6 +178,7 @@ export class Cohort {
   #grantWhile(ticket: Ticket): void {
     for (const waiter of this.#waiters) {
       if (ticket.grants >= MAX_GRANTS || (ticket.users > 0 && ticket.claim.mode !== 'shared')) return;
+      waiter.pace.grantedAtMs = performance.now();
       this.#remove(waiter).resolve(new Grant(ticket, this.#released));
     }
   }

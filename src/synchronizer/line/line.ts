@@ -11,12 +11,9 @@ import { perClient } from '../../client/runtime.js';
 import type { Site, Wait } from '../../client/wait.js';
 import type { Claim } from '../../core/contender-name.js';
 import { countAdmitted } from './admission.js';
-import { Cohort, type CohortOptions } from './cohort.js';
+import { Cohort, type CohortOptions, type Pace } from './cohort.js';
 import { Folder, type FolderOptions } from './folder.js';
 import type { Grant } from './ticket.js';
-
-/** A line on which this object was granted something so recently is moving fast. */
-const HURRY_MS = 100;
 
 /** By folder, then by what the cohort wants. */
 const cohorts = perClient<Map<string, Cohort>>();
@@ -33,7 +30,7 @@ export class Line {
   readonly folder: Folder;
   readonly fair: boolean;
   readonly #key: string;
-  #grantedAtMs = -Infinity;
+  readonly #pace: Pace = { grantedAtMs: -Infinity };
 
   constructor(site: Site, options: LineOptions) {
     this.folder = new Folder(site, options);
@@ -47,18 +44,14 @@ export class Line {
    * - Cancellation: the caller owns nothing, even if the grant and the abort cross.
    * - Session loss, or the deletion of the node: it queues again.
    */
-  async acquire(claim: Claim, wait: Wait, rejoining?: Rejoining): Promise<Grant> {
-    wait.throwIfCancelled();
-    const hurry = performance.now() - this.#grantedAtMs < HURRY_MS;
-    const options = { claim, hurry, onResized: () => this.stopHandOffs() };
+  acquire(claim: Claim, wait: Wait, rejoining?: Rejoining): Promise<Grant> {
+    const options = { claim, onResized: () => this.stopHandOffs() };
     // A try has a node of its own: a hand-off would take it past the other clients' waiters.
     const alone = this.fair || wait.isTry || rejoining;
     const cohort = alone
       ? new Cohort(this.folder, { ...options, ...rejoining })
       : this.#sharedCohort(options);
-    const grant = await cohort.join(wait, hurry);
-    this.#grantedAtMs = performance.now();
-    return grant;
+    return cohort.join(wait, this.#pace);
   }
 
   /** The waiting nodes, and this client's waiters that stand behind another's node. */

@@ -12,6 +12,8 @@ export interface Owner {
 export interface Scope extends Owner {
   /** Which lock, of which client. */
   readonly key: string;
+  /** The enclosing owner's turn, if this scope has taken it. */
+  readonly outerTurn: Turn | undefined;
   live: boolean;
 }
 
@@ -19,6 +21,17 @@ export class TaskState {
   runs = 0;
   /** What the Task holds, or is asking for, by lock. */
   readonly tenures = new Map<string, Tenure>();
+
+  /** Keeps a tenure for as long as it holds or waits. */
+  lodge(key: string, tenure: Tenure): Tenure {
+    this.tenures.set(key, tenure);
+    tenure.onSettled = () => {
+      if (!tenure.isEmpty || tenure.pending) return;
+      this.tenures.delete(key);
+      tenure.onSettled = undefined;
+    };
+    return tenure;
+  }
 }
 
 export class Context {

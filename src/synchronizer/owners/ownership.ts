@@ -1,17 +1,21 @@
 /** Who holds a lock, and how often: the owner rules of docs/owners.md, on top of a line. */
 import { perClient, type Runtime } from '../../client/runtime.js';
-import type { Wait } from '../../client/wait.js';
+import { Wait } from '../../client/wait.js';
+import { checkFunction } from '../../core/arguments.js';
 import { READ, type Claim } from '../../core/contender-name.js';
 import { warn } from '../../core/diagnostics.js';
 import { IllegalMonitorStateError } from '../../core/errors.js';
+import { Gate } from '../../core/gate.js';
+import { optionLimits, type WaitOptions } from '../../core/limits.js';
 import { noop } from '../../core/timers.js';
 import type { Line, Rejoining } from '../line/line.js';
 import { Grant } from '../line/ticket.js';
-import { Context, type Scope, type TaskState } from './context.js';
-import { holdOn, thenRelease, type Hold } from './hold.js';
+import { Context, type Scope } from './context.js';
+import { holdOn, type Hold } from './hold.js';
 import { LooseHolds } from './loose-holds.js';
 import { Possession } from './possession.js';
-import { Tenure, type Count, type Side, type Turn } from './tenure.js';
+import { closeScope, openScope, runScope } from './scope.js';
+import { Tenure, type Count, type Side } from './tenure.js';
 
 const ADVICE = 'Use withLock, or call lock() inside Task.run, to give the hold an owner';
 
@@ -20,14 +24,6 @@ export const readCounts = perClient<number>();
 
 const clientNumbers = new WeakMap<Runtime, number>();
 let lastClientNumber = 0;
-
-/** A scope that has been entered, and whose body has yet to run. */
-export interface Entered {
-  readonly scope: Scope;
-  readonly hold: Hold;
-  /** The enclosing owner's turn, which this scope has taken. */
-  readonly taken: Turn | undefined;
-}
 
 export class Ownership {
   readonly line: Line;
@@ -51,13 +47,13 @@ export class Ownership {
   }
 
   /** Adds a count for the caller. `canFail` says that it is a try, which an upgrade makes fail at once. */
-  async lock(side: Side, wait: Wait, canFail: boolean): Promise<Hold | undefined> {
+  lock(side: Side, wait: Wait, canFail: boolean): Promise<Hold | undefined> {
     const context = Context.current();
     const { task } = context;
-    const owned = context.ownerOf(this.key)?.tenure ?? (task && this.#lodge(new Tenure(), task));
+    const owned = context.ownerOf(this.key)?.tenure ?? (task && task.lodge(this.key, new Tenure()));
     const tenure = owned ?? new Tenure();
-    if (canFail && this.#isUpgrade(tenure, side)) return undefined;
-    return (await this.#addCount(tenure, side, wait, owned ? 'owned' : 'anonymous')).hold;
+    if (canFail && this.#isUpgrade(tenure, side)) return Promise.resolve(undefined);
+    return this.#addCount(tenure, side, wait, owned ? 'owned' : 'anonymous');
   }
 
   async unlock(side: Side): Promise<void> {
@@ -72,34 +68,30 @@ export class Ownership {
     );
   }
 
-  /** Opens a scope: inside what the caller's owner holds, or else as a stranger. */
-  async enter(side: Side, wait: Wait): Promise<Entered> {
-    const context = Context.current();
-    for (;;) {
-      const owner = context.ownerOf(this.key);
-      if (!owner || owner.tenure.isEmpty || owner.tenure.endConditionWait) {
-        const tenure = new Tenure();
-        return this.#open(tenure, tenure.turn, side, wait, undefined);
+  /** Runs `fn` in a scope of its own: inside what the caller's owner holds, or else as a stranger. */
+  async withScope<T>(
+    side: Side,
+    options: WaitOptions | undefined,
+    fn: (hold: Hold) => T | PromiseLike<T>,
+  ): Promise<T> {
+    checkFunction('fn', fn);
+    const wait = new Wait(this.line.folder.site, optionLimits(options));
+    let scope: Scope | Gate | undefined;
+    let hold: Hold;
+    try {
+      wait.throwIfCancelled();
+      while ((scope = openScope(this.key)) instanceof Gate) {
+        wait.attempted();
+        await scope.opened(wait);
       }
-      // Scopes inside a read hold have nothing to exclude.
-      if (!owner.tenure.possession('exclusive'))
-        return this.#open(owner.tenure, { taken: false }, side, wait, undefined);
-      if (!owner.turn.taken) return this.#open(owner.tenure, { taken: false }, side, wait, owner.turn);
-      wait.attempted();
-      // The owner is looked up again afterwards: if it has ended or begun a condition wait, this caller is a stranger.
-      await owner.tenure.changed.opened(wait);
+      hold = await this.#addCount(scope.tenure, side, wait, 'scoped');
+    } catch (error) {
+      if (scope && !(scope instanceof Gate)) closeScope(scope);
+      throw error;
+    } finally {
+      wait.finish();
     }
-  }
-
-  run<T>({ scope, hold, taken }: Entered, fn: (hold: Hold) => T | PromiseLike<T>): Promise<T> {
-    return thenRelease(
-      () => Context.current().runIn(scope, () => fn(hold)),
-      () => {
-        const released = hold.release();
-        this.#close(scope, taken);
-        return released;
-      },
-    );
+    return runScope(scope, hold, fn);
   }
 
   /** The caller's valid counts on one side. */
@@ -141,30 +133,12 @@ export class Ownership {
     return side === 'exclusive' && !tenure.possession('exclusive') && !tenure.isEmpty;
   }
 
-  async #open(tenure: Tenure, turn: Turn, side: Side, wait: Wait, taken: Turn | undefined): Promise<Entered> {
-    const scope: Scope = { key: this.key, tenure, turn, live: true };
-    tenure.scopes++;
-    if (taken) taken.taken = true;
-    try {
-      return { scope, hold: (await this.#addCount(tenure, side, wait, 'scoped')).hold, taken };
-    } catch (error) {
-      this.#close(scope, taken);
-      throw error;
-    }
-  }
-
-  #close(scope: Scope, taken: Turn | undefined): void {
-    scope.live = false;
-    if (--scope.tenure.scopes === 0) this.#rehome(scope.tenure, Context.current().task);
-    if (taken) void passWhenFree(scope, taken);
-  }
-
   async #addCount(
     tenure: Tenure,
     side: Side,
     wait: Wait,
     kind: 'owned' | 'scoped' | 'anonymous',
-  ): Promise<Count> {
+  ): Promise<Hold> {
     if (tenure.pending) {
       throw this.misuse(
         'this owner is already waiting for this lock; give each concurrent branch its own Task.run',
@@ -197,7 +171,7 @@ export class Ownership {
     }
   }
 
-  #count(tenure: Tenure, side: Side, possession: Possession, kind: 'owned' | 'scoped' | 'anonymous'): Count {
+  #count(tenure: Tenure, side: Side, possession: Possession, kind: 'owned' | 'scoped' | 'anonymous'): Hold {
     const counts = tenure.counts[side];
     const hold = holdOn(possession, async () => {
       counts.splice(counts.lastIndexOf(count), 1);
@@ -212,7 +186,7 @@ export class Ownership {
     counts.push(count);
     this.#tally(count, 1);
     if (kind === 'anonymous') this.anonymous.add(count);
-    return count;
+    return hold;
   }
 
   #tally({ side, possession }: Count, change: number = -1): void {
@@ -223,28 +197,4 @@ export class Ownership {
     if (total > 0) table.set(id, total);
     else table.delete(id);
   }
-
-  #lodge(tenure: Tenure, task: TaskState): Tenure {
-    task.tenures.set(this.key, tenure);
-    tenure.onSettled = () => {
-      if (!tenure.isEmpty || tenure.pending) return;
-      task.tenures.delete(this.key);
-      tenure.onSettled = undefined;
-    };
-    return tenure;
-  }
-
-  /** What `lock()` took inside a scope outlives it, as in a thread: it falls to the Task, or else to the object. */
-  #rehome(tenure: Tenure, task: TaskState | undefined): void {
-    if (tenure.isEmpty || tenure.onSettled) return;
-    if (task && !task.tenures.has(this.key)) this.#lodge(tenure, task);
-    else for (const count of [...tenure.counts.exclusive, ...tenure.counts.shared]) count.home.add(count);
-  }
-}
-
-/** A scope's siblings wait for whatever is still running inside it, too. */
-async function passWhenFree({ tenure, turn }: Scope, outer: Turn): Promise<void> {
-  while (turn.taken) await tenure.changed.opened();
-  outer.taken = false;
-  tenure.changed.open();
 }
