@@ -230,7 +230,7 @@ test("a queue's undecodable item is reported once and kept, and the next is serv
 test("stray nodes in a queue's folders never make up an item", () => {
   const stray = fc.tuple(
     fc.constantFrom('taken', 'taken', 'items', 'rejected'),
-    fc.constantFrom('0', '1', '7', '007', '0.claim', '7.claim', '-1', 'x', '9'.repeat(30)),
+    fc.constantFrom('0', '1', '7', '007', '0.0.claim', '7.claim', '-1', 'x', '9'.repeat(30)),
   );
   return forAll(stray, 40, async ([subfolder, name], zk, path) => {
     const queue = new BlockingQueue(zk, path);

@@ -86,7 +86,8 @@ async function queues(zk: Client) {
   await queue.put('claimed');
   await keepRunning((body) => queue.withItem(body));
   await queue.put('returned');
-  await Promise.allSettled([queue.withItem(() => Promise.reject(new Error('no')))]);
+  const refuse = () => Promise.allSettled([queue.withItem(() => Promise.reject(new Error('no')))]);
+  await refuse().then(refuse);
   await queue.put({ waiting: 1 });
   await queue.put({ waiting: 2 });
   started(queue.put('blocked'));
