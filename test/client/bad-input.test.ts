@@ -1,0 +1,226 @@
+/** Bad arguments are refused with what was wanted and what came, before anything is asked of the ensemble. */
+import { inspect } from 'node:util';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import {
+  connect,
+  CountDownLatch,
+  CyclicBarrier,
+  ReentrantLock,
+  ReentrantReadWriteLock,
+  Semaphore,
+  Task,
+  TimeUnit,
+} from 'zookeeper-concurrent';
+import { MemoryEnsemble } from 'zookeeper-concurrent/testing';
+import { startMockServer } from '../wire/mock-server.js';
+
+const { SECONDS } = TimeUnit;
+const noop = () => undefined;
+
+// The client is cut off, so a call that went to the ensemble first would hang.
+const ensemble = new MemoryEnsemble();
+let zk;
+beforeAll(async () => ensemble.partition((zk = await ensemble.connect({ sessionTimeout: 600_000 }))));
+afterAll(() => zk.close());
+
+const lock = () => new ReentrantLock(zk, '/lock');
+const readLock = () => new ReentrantReadWriteLock(zk, '/rw').readLock();
+const semaphore = () => new Semaphore(zk, '/semaphore', 1);
+const latch = () => new CountDownLatch(zk, '/latch', 1);
+const barrier = () => new CyclicBarrier(zk, '/barrier', 2);
+
+const bad = (wrongType, outOfRange = []) => [
+  ...wrongType.map((value) => ({ value, kind: TypeError })),
+  ...outOfRange.map((value) => ({ value, kind: RangeError })),
+];
+const PATH = bad(
+  [undefined, null, 7, ['/a']],
+  ['', 'a/b', '/a//b', '/a/./b', '/a/..', '/a\0', '/🙂', '/'.padEnd(4097, 'x')],
+);
+const OWN_PATH = [
+  ...PATH,
+  ...bad([], ['/', '/~state', '/a/~b/c', '/a/lock-0000000001', '/a/x__READ__0000000001']),
+];
+const COUNT = bad(['3', 3n, null, true], [-1, 1.5, NaN, Infinity, 2 ** 31]);
+const NEEDED_COUNT = [...COUNT, ...bad([undefined])];
+const TIMEOUT = bad(['5', 5n, null], [NaN]);
+const UNIT = bad([undefined, 'SECONDS', 1000]);
+const SIGNAL = bad([new AbortController(), 'stop', true]);
+const OPTIONS = bad([true, 'fair', 5000, null]);
+const FLAG = bad(['true', 1]);
+const FUNCTION = bad([undefined, 'run', Promise.resolve()]);
+const NAME = bad([7, {}], ['', 'x'.repeat(257)]);
+const DATA = bad([7, {}, [1], null, new ArrayBuffer(1)]);
+const VERSION = bad(['1', 1n], [-2, 0.5, 2 ** 31]);
+
+/** Each class, with the arguments that it needs after the path. */
+const WITH_OPTIONS = [[ReentrantLock], [ReentrantReadWriteLock], [Semaphore, 1]];
+const PRIMITIVES = [...WITH_OPTIONS, [CountDownLatch, 1], [CyclicBarrier, 1]];
+
+const CONSTRUCTORS = [
+  ...PRIMITIVES.map(([Kind, ...rest]) => [`${Kind.name}: path`, OWN_PATH, (it) => new Kind(zk, it, ...rest)]),
+  ...WITH_OPTIONS.flatMap(([Kind, ...rest]) => [
+    [`${Kind.name}: options`, OPTIONS, (it) => new Kind(zk, '/a', ...rest, it)],
+    [`${Kind.name}: fair`, FLAG, (fair) => new Kind(zk, '/a', ...rest, { fair })],
+  ]),
+  ['Semaphore: permits', NEEDED_COUNT, (it) => new Semaphore(zk, '/a', it)],
+  ['Semaphore: leased', FLAG, (leased) => new Semaphore(zk, '/a', 1, { leased })],
+  ['CountDownLatch: count', NEEDED_COUNT, (it) => new CountDownLatch(zk, '/a', it)],
+  [
+    'CyclicBarrier: parties',
+    [...NEEDED_COUNT, ...bad([], [0, 1e6])],
+    (it) => new CyclicBarrier(zk, '/a', it),
+  ],
+  ['CyclicBarrier: action', bad(['run', {}]), (it) => new CyclicBarrier(zk, '/a', 1, it)],
+  ['Task: name', NAME, (it) => new Task(it)],
+  ['newCondition: name', NAME, (it) => lock().newCondition(it)],
+];
+
+const JAVA_TIMED = {
+  tryLock: (...args) => lock().tryLock(...args),
+  'readLock().tryLock': (...args) => readLock().tryLock(...args),
+  tryAcquire: (...args) => semaphore().tryAcquire(1, ...args),
+  'latch.await': (...args) => latch().await(...args),
+  'barrier.await': (...args) => barrier().await(...args),
+};
+const OPTION_TIMED = {
+  withLock: (options) => lock().withLock(noop, options),
+  'lock.tryHold': (options) => lock().tryHold(options),
+  withPermits: (options) => semaphore().withPermits(1, noop, options),
+  'semaphore.tryHold': (options) => semaphore().tryHold(1, options),
+};
+const UNTIMED = {
+  lock: (options) => lock().lock(options),
+  lockInterruptibly: (options) => lock().lockInterruptibly(options),
+  acquire: (options) => semaphore().acquire(1, options),
+};
+
+const METHODS = [
+  ...Object.entries(JAVA_TIMED).flatMap(([name, call]) => [
+    [`${name}: timeout`, TIMEOUT, (it) => call(it, SECONDS)],
+    [`${name}: unit`, UNIT, (it) => call(5, it)],
+    [`${name}: signal`, SIGNAL, (signal) => call(5, SECONDS, { signal })],
+  ]),
+  ...Object.entries(OPTION_TIMED).map(([name, call]) => [
+    `${name}: timeout`,
+    TIMEOUT,
+    (timeout) => call({ timeout }),
+  ]),
+  ...Object.entries({ ...OPTION_TIMED, ...UNTIMED }).flatMap(([name, call]) => [
+    [`${name}: options`, [...OPTIONS, ...bad([new AbortController().signal])], call],
+    [`${name}: signal`, SIGNAL, (signal) => call({ signal })],
+  ]),
+  ...['acquire', 'acquireUninterruptibly', 'tryAcquire', 'tryHold', 'release'].map((name) => [
+    `${name}: permits`,
+    COUNT,
+    (it) => semaphore()[name](it),
+  ]),
+  ['setPermits: permits', NEEDED_COUNT, (it) => semaphore().setPermits(it)],
+  ['reducePermits: reduction', NEEDED_COUNT, (it) => semaphore().reducePermits(it)],
+  ['withPermits: permits', NEEDED_COUNT, (it) => semaphore().withPermits(it, noop)],
+  ['withPermits: fn', FUNCTION, (it) => semaphore().withPermits(1, it)],
+  ['withLock: fn', FUNCTION, (it) => lock().withLock(it)],
+  ['Task.run: fn', FUNCTION, (it) => Task.run(it)],
+  ['hasWaiters: condition', bad([undefined, 'name']), (it) => lock().hasWaiters(it)],
+  ['getWaitQueueLength: condition', bad([undefined, {}]), (it) => lock().getWaitQueueLength(it)],
+  ['countDown: options', OPTIONS, (it) => latch().countDown(it)],
+  ['countDown: id', NAME, (id) => latch().countDown({ id })],
+  ...['create', 'getData', 'delete', 'exists', 'getChildren'].map((name) => [
+    `${name}: path`,
+    PATH,
+    (it) => zk[name](it),
+  ]),
+  ['setData: path', PATH, (it) => zk.setData(it, '')],
+  ['create: data', DATA, (it) => zk.create('/a', it)],
+  ['create: mode', bad([], ['EPHEMERAL', 'sequential']), (mode) => zk.create('/a', '', { mode })],
+  ['create: parents', FLAG, (parents) => zk.create('/a', '', { parents })],
+  ['setData: data', [...DATA, ...bad([undefined])], (it) => zk.setData('/a', it)],
+  ['setData: version', VERSION, (version) => zk.setData('/a', '', { version })],
+  ['delete: version', VERSION, (version) => zk.delete('/a', { version })],
+  ['delete: options', OPTIONS, (it) => zk.delete('/a', it)],
+];
+
+/** The title of a row ends in the name of the argument. */
+function expectRefusal(error, title, { value, kind }) {
+  const came = inspect(value);
+  expect(error, came).toBeInstanceOf(kind);
+  expect(error.message, came).toContain(`${title.split(': ')[1]} must be`);
+  expect(error.message).toContain(came.slice(0, 7));
+}
+
+test.each(CONSTRUCTORS)('throws for a bad %s', (title, cases, call) => {
+  for (const each of cases) {
+    let error;
+    try {
+      call(each.value);
+    } catch (thrown) {
+      error = thrown;
+    }
+    expectRefusal(error, title, each);
+  }
+});
+
+test.each(METHODS)('rejects for a bad %s', async (title, cases, call) => {
+  for (const each of cases) expectRefusal(await call(each.value).catch((error) => error), title, each);
+});
+
+test.each(Object.entries({ ...UNTIMED, ...JAVA_TIMED }))(
+  '%s refuses a timeout option instead of ignoring it',
+  async (_, call) => {
+    await expect(call({ timeout: 5 })).rejects.toThrow(TypeError);
+    await expect(call({ timeout: 5 })).rejects.toThrow('(timeout, unit)');
+  },
+);
+
+test('a client that is missing, or was not awaited, is refused with advice', () => {
+  for (const [Kind, ...rest] of PRIMITIVES) {
+    for (const client of [undefined, '/path', {}, Promise.resolve(zk)]) {
+      expect(() => new Kind(client, '/a', ...rest)).toThrow(TypeError);
+      expect(() => new Kind(client, '/a', ...rest)).toThrow('await connect');
+    }
+  }
+});
+
+describe('connect', () => {
+  // With this signal, an argument that was let through would still dial nothing.
+  const signal = AbortSignal.abort();
+
+  test.each([
+    ...bad([undefined, null, 2181, { host: 'zk' }, ['zk']]),
+    ...bad(
+      [],
+      ['', ' , ', '/chroot', 'zk:', 'zk:port', 'zk:0', 'zk:65536', 'zk1 zk2', 'zk://zk', '::1', 'zk/a//b'],
+    ),
+  ])('refuses the connect string $value', async ({ value, kind }) => {
+    await expect(connect(value, { signal })).rejects.toThrow(kind);
+    await expect(connect(value, { signal })).rejects.toThrow(/(connect string|chroot) must .* got /);
+  });
+
+  test.each([
+    ['sessionTimeout', bad(['15s', null], [0, -1, NaN, Infinity])],
+    ['connectTimeout', bad(['15s', null], [0, -1, NaN])],
+    ['name', NAME],
+    ['signal', SIGNAL],
+  ])('refuses a bad %s', async (option, cases) => {
+    const { connectString } = await startMockServer();
+    for (const each of cases) {
+      const error = await connect(connectString, { signal, [option]: each.value }).catch((thrown) => thrown);
+      expectRefusal(error, `connect: ${option}`, each);
+    }
+  });
+
+  test.each([
+    ['auth', 'user:hunter2'],
+    ['auth', { scheme: 'digest', password: 'hunter2' }],
+    ['acl', []],
+    ['acl', [{ scheme: 'digest', id: 'user:hunter2', permissions: ['fly'] }]],
+    ['parentAcl', 'hunter2'],
+    ['tls', 'hunter2'],
+  ])('refuses %s: %j without showing what may be a secret', async (option, value) => {
+    const { connectString } = await startMockServer();
+    const error = await connect(connectString, { signal, [option]: value }).catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(TypeError);
+    expect(error.message).toContain(`${option} must be`);
+    expect(inspect(error)).not.toContain('hunter2');
+  });
+});

@@ -1,0 +1,290 @@
+/** What each operation costs, counted in the requests that reach a real server. */
+import { describe, expect, test } from 'vitest';
+import {
+  CountDownLatch,
+  CyclicBarrier,
+  ReentrantLock,
+  ReentrantReadWriteLock,
+  Semaphore,
+  Task,
+} from 'zookeeper-concurrent';
+import { MODES, roundTrips, track, untilInLine, untilQueued } from '../contract/waiting.js';
+import { until, useRealWorld } from '../support/world.js';
+
+const world = useRealWorld();
+
+const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));
+const noop = () => undefined;
+
+/** A path whose node exists and stays, so that no count includes making it. */
+async function standingPath(zk) {
+  return zk.create(world.path(), '', { parents: true });
+}
+
+/** The traffic of these clients during `work`, and until all that it set off has been sent. */
+async function costOf(clients, work) {
+  const proxies = clients.map((zk) => world.proxyOf(zk));
+  await Promise.all(clients.map(roundTrips));
+  for (const proxy of proxies) proxy.clearLog();
+  await work();
+  await Promise.all(clients.map(roundTrips));
+  // Each of our own round trips is a sync and then a look at the root.
+  const requests = proxies
+    .flatMap((proxy) => proxy.operations)
+    .filter(({ op, path }, i, all) => path !== '/' && !(op === 'sync' && all[i + 1]?.path === '/'));
+  return {
+    requests: requests.length,
+    writes: requests.filter(({ write }) => write).length,
+    events: proxies.flatMap((proxy) => proxy.events).length,
+  };
+}
+
+/** The writes per operation when `tasks` loops on each client do `rounds` operations each. */
+async function writesPerOperation({ clients: count, tasks, rounds }, make, operate) {
+  const clients = await world.clients(count);
+  const path = await standingPath(clients[0]);
+  const primitives = clients.map((zk) => make(zk, path));
+  for (const primitive of primitives) await (primitive.getQueueLength ?? primitive.getCount).call(primitive);
+  const loop = async (primitive, task) => {
+    for (let round = 0; round < rounds; round++) await operate(primitive, task * rounds + round);
+  };
+  const all = () => Promise.all(primitives.flatMap((each) => times(tasks, (task) => loop(each, task))));
+  return (await costOf(clients, all)).writes / (count * tasks * rounds);
+}
+
+const LOCKS = [
+  { kind: 'lock', make: (...args) => new ReentrantLock(...args) },
+  { kind: 'read lock', make: (...args) => new ReentrantReadWriteLock(...args).readLock() },
+  { kind: 'write lock', make: (...args) => new ReentrantReadWriteLock(...args).writeLock() },
+].flatMap((each) => MODES.map((mode) => ({ ...each, ...mode })));
+
+describe.each(LOCKS)('a free $kind that is $mode', ({ make, fair }) => {
+  async function setUp() {
+    const zk = await world.connect();
+    return { zk, lock: make(zk, await standingPath(zk), { fair }), proxy: world.proxyOf(zk) };
+  }
+
+  test('is taken in one round trip, and released in another', async () => {
+    const { lock, proxy } = await setUp();
+    for (const [call, expected] of [
+      [() => lock.lock(), ['create', 'getChildren']],
+      [() => lock.unlock(), ['delete']],
+    ]) {
+      proxy.clearLog();
+      const firstReply = proxy.holdReply(({ upkeep }) => !upkeep);
+      const done = call();
+      await expect.poll(() => proxy.operations.map(({ op }) => op)).toEqual(expected);
+      firstReply.release();
+      await done;
+      expect(proxy.operations).toHaveLength(expected.length);
+    }
+  });
+
+  test('costs 3 requests and 2 writes a cycle, the first time and in a loop', async () => {
+    const { zk, lock } = await setUp();
+    expect(await costOf([zk], () => lock.withLock(noop))).toEqual({ requests: 3, writes: 2, events: 0 });
+    const loop = async () => {
+      for (let i = 0; i < 10; i++) await lock.withLock(noop);
+    };
+    expect(await costOf([zk], loop)).toEqual({ requests: 30, writes: 20, events: 0 });
+  });
+
+  test('costs nothing to re-enter', async () => {
+    const { zk, lock } = await setUp();
+    await Task.run(async () => {
+      await using _hold = await lock.lock();
+      const { requests } = await costOf([zk], async () => {
+        await lock.withLock(() => lock.withLock(noop));
+        await lock.tryLock();
+        await lock.unlock();
+      });
+      expect(requests).toBe(0);
+    });
+  });
+});
+
+test('making a primitive costs nothing', async () => {
+  const zk = await world.connect();
+  const makeAll = () => [
+    ...[ReentrantLock, ReentrantReadWriteLock].map((Kind) => new Kind(zk, world.path())),
+    ...[Semaphore, CountDownLatch, CyclicBarrier].map((Kind) => new Kind(zk, world.path(), 2)),
+  ];
+  expect((await costOf([zk], makeAll)).requests).toBe(0);
+});
+
+test("every question syncs before it reads, so that a follower's lag does not show", async () => {
+  const zk = await world.connect();
+  const proxy = world.proxyOf(zk);
+  for (const [subject, ...questions] of [
+    [new ReentrantLock(zk, world.path()), 'isLocked', 'hasQueuedThreads', 'getQueueLength'],
+    [new ReentrantReadWriteLock(zk, world.path()), 'isWriteLocked', 'getReadLockCount'],
+    [new Semaphore(zk, world.path(), 1), 'availablePermits', 'getQueueLength'],
+    [new CountDownLatch(zk, world.path(), 1), 'getCount'],
+    [new CyclicBarrier(zk, world.path(), 1), 'isBroken', 'getNumberWaiting'],
+  ]) {
+    await subject[questions[0]]();
+    for (const question of questions) {
+      proxy.clearLog();
+      await subject[question]();
+      expect(proxy.operations[0].op, question).toBe('sync');
+    }
+  }
+});
+
+test('nothing polls: waiters of every kind send only heartbeats', async () => {
+  const [holder, zk] = [await world.connect(), await world.connect({ sessionTimeout: 2400 })];
+  const paths = times(5, () => world.path());
+  await new ReentrantLock(holder, paths[0]).lock();
+  await new ReentrantReadWriteLock(holder, paths[1]).writeLock().lock();
+  await new Semaphore(holder, paths[2], 1).acquire();
+  const waiters = [
+    new ReentrantLock(zk, paths[0]).lock(),
+    new ReentrantReadWriteLock(zk, paths[1]).readLock().lock(),
+    new Semaphore(zk, paths[2], 1).acquire(),
+    new CountDownLatch(zk, paths[3], 1).await(),
+    new CyclicBarrier(zk, paths[4], 2).await(),
+  ].map(track);
+  const proxy = world.proxyOf(zk);
+  const heartbeats = (count) => {
+    proxy.clearLog();
+    return until(
+      () => proxy.requests.filter(({ op, heartbeat }) => heartbeat && op === 'multi').length >= count,
+    );
+  };
+  await until(() => heartbeats(1).then(() => proxy.operations.length === 0));
+  await heartbeats(2);
+  expect(proxy.operations).toEqual([]);
+  expect(waiters.filter(({ settled }) => settled)).toEqual([]);
+  await Promise.all([zk.close(), holder.close()]);
+});
+
+describe('a hand-over', () => {
+  /** The cost of one release with this many in line, each with a node and a watch of its own. */
+  async function handOver(take, queued) {
+    const [holder, ...clients] = await world.clients(5);
+    const path = await standingPath(holder);
+    const hold = await take(holder, path);
+    const waiters: ReturnType<typeof track>[] = [];
+    while (waiters.length < queued) {
+      waiters.push(...times(5, (i) => track(take(clients[i % clients.length], path))));
+      await Promise.all(clients.map((zk) => zk.exists('/')));
+    }
+    await untilInLine(holder, path, queued + 1);
+    await until(async () => (await costOf(clients, noop)).requests === 0);
+    const cost = await costOf([holder, ...clients], async () => {
+      await hold.release();
+      await Promise.race(waiters.map(({ outcome }) => outcome));
+      await Promise.all(clients.map(roundTrips));
+    });
+    expect(waiters.filter(({ settled }) => settled)).toHaveLength(1);
+    await Promise.all([holder, ...clients].map((zk) => zk.close()));
+    return cost;
+  }
+
+  test('of a lock wakes one waiter, and costs the same with 100 and 1,000 queued', async () => {
+    const take = (zk, path) => new ReentrantLock(zk, path, { fair: true }).lock();
+    for (const queued of [100, 1000]) {
+      expect(await handOver(take, queued)).toEqual({ requests: 2, writes: 1, events: 1 });
+    }
+  });
+
+  test.each([
+    ['the write lock', (zk, path) => new ReentrantReadWriteLock(zk, path, { fair: true }).writeLock().lock()],
+    ['a permit', (zk, path) => new Semaphore(zk, path, 1, { fair: true }).acquire()],
+  ])('of %s costs the same with 10 and 100 queued', async (_, take) => {
+    expect(await handOver(take, 100)).toEqual(await handOver(take, 10));
+  });
+});
+
+describe('under load', () => {
+  const lock = (zk, path) => new ReentrantLock(zk, path);
+  const cycle = (each) => each.withLock(noop);
+  const latch = (zk, path) => new CountDownLatch(zk, path, 1e6);
+  const countDown = (each) => each.countDown();
+
+  test('a lock that 8 clients contend for costs 2 writes a cycle', async () => {
+    expect(await writesPerOperation({ clients: 8, tasks: 1, rounds: 15 }, lock, cycle)).toBe(2);
+  });
+
+  test('a lock with 64 tasks on each of 4 clients costs at most 0.2 writes a cycle', async () => {
+    expect(await writesPerOperation({ clients: 4, tasks: 64, rounds: 8 }, lock, cycle)).toBeLessThanOrEqual(
+      0.2,
+    );
+  });
+
+  test('4 permits for 4 tasks on each of 8 clients cost at most 0.5 writes a cycle', async () => {
+    const writes = await writesPerOperation(
+      { clients: 8, tasks: 4, rounds: 64 },
+      (zk, path) => new Semaphore(zk, path, 4),
+      (each) => each.withPermits(1, noop),
+    );
+    expect(writes).toBeLessThanOrEqual(0.5);
+  });
+
+  test('90% reads by 16 tasks on each of 4 clients cost at most 0.5 writes a cycle', async () => {
+    const writes = await writesPerOperation(
+      { clients: 4, tasks: 16, rounds: 33 },
+      (zk, path) => new ReentrantReadWriteLock(zk, path),
+      (each, i) => cycle(i % 10 === 0 ? each.writeLock() : each.readLock()),
+    );
+    expect(writes).toBeLessThanOrEqual(0.5);
+  });
+
+  test('a barrier of 16 costs at most 2 writes a party, plus 2', async () => {
+    const clients = await world.clients(16);
+    const path = world.path();
+    const barriers = clients.map((zk) => new CyclicBarrier(zk, path, 16));
+    for (const barrier of barriers) await barrier.isBroken();
+    const parties = () =>
+      barriers.map(async (barrier) => {
+        for (let i = 0; i < 5; i++) await barrier.await();
+      });
+    const { writes } = await costOf(clients, () => Promise.all(parties()));
+    expect(writes / 5).toBeLessThanOrEqual(2 * 16 + 2);
+  });
+
+  test('1,000 count-downs at once from 8 clients cost at most 0.05 writes each', async () => {
+    const writes = await writesPerOperation({ clients: 8, tasks: 125, rounds: 1 }, latch, countDown);
+    expect(writes).toBeLessThanOrEqual(0.05);
+  });
+
+  test('count-downs one at a time from 8 clients cost at most 2 writes each', async () => {
+    const writes = await writesPerOperation({ clients: 8, tasks: 1, rounds: 50 }, latch, countDown);
+    expect(writes).toBeLessThanOrEqual(2);
+  });
+
+  test('1,000 different locks cost 2 writes a cycle', async () => {
+    const zk = await world.connect();
+    const parent = await standingPath(zk);
+    const paths = await Promise.all(times(1000, (i) => zk.create(`${parent}/${i}`)));
+    const cost = await costOf([zk], () => Promise.all(paths.map((path) => cycle(lock(zk, path)))));
+    expect(cost).toEqual({ requests: 3000, writes: 2000, events: 0 });
+  });
+
+  test.each([
+    ['lock', lock],
+    ['write lock', (zk, path) => new ReentrantReadWriteLock(zk, path).writeLock()],
+    ['semaphore', (zk, path) => new Semaphore(zk, path, 1)],
+  ])('a client that hammers a %s makes a lone waiter wait for 64 grants at most', async (_, make) => {
+    const path = world.path();
+    const [busy, lone] = (await world.clients(2)).map((zk) => make(zk, path));
+    const take = (each) => (each instanceof Semaphore ? each.acquire() : each.lock());
+    const first = await take(busy);
+    let grants = 1;
+    let grantsBefore;
+    const waiter = take(lone).then((hold) => {
+      grantsBefore = grants;
+      return hold.release();
+    });
+    await untilQueued(lone, 1);
+    const hammers = times(64, async () => {
+      while (grantsBefore === undefined && grants < 10_000) {
+        await using _hold = await take(busy);
+        grants++;
+      }
+    });
+    await first.release();
+    await Promise.all([waiter, ...hammers]);
+    expect(grantsBefore).toBeLessThanOrEqual(64);
+  });
+});
