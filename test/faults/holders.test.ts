@@ -128,6 +128,16 @@ test('a holder whose traffic is silently dropped hears of it before the next gra
   for (const { hold } of contests) await expect(hold.release()).rejects.toThrow(HoldLostError);
 });
 
+test('a hold outlasts a reconnect whose first handshake is never answered', async () => {
+  const zk = await world.connect({ sessionTimeout: 9000 });
+  await using hold = await new ReentrantLock(zk, world.path()).lock();
+  const unanswered = world.proxyOf(zk).holdRequest('connect');
+  world.proxyOf(zk).cut();
+  await unanswered.reached;
+  await until(() => zk.state === 'connected');
+  expect(hold.isValid()).toBe(true);
+});
+
 test('1,000 acquires that time out leave no node and no watch', async () => {
   const path = world.path();
   const [holder, impatient] = await world.clients(2);

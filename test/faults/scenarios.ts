@@ -54,15 +54,13 @@ const locks: Record<string, Scenario> = {
   async 'a held lock'({ path, observer, each }) {
     const [a, b] = each((zk) => new ReentrantLock(zk, path, { fair: true }));
     const first = await a.lock();
-    expect(await b.tryLock()).toBe(false);
-    expect(await b.tryLock(20, MILLISECONDS)).toBe(false);
-    await untilInLine(observer, path, 1);
     const next = started(b.lock());
     await untilInLine(observer, path, 2);
     expect([await b.getQueueLength(), next.settled, first.isValid()]).toEqual([1, false, true]);
     await first.release();
     expect((await next.result).fencingToken).toBeGreaterThan(first.fencingToken);
     expect(await contendersAt(observer, path)).toHaveLength(1);
+    expect([await a.tryLock(), await a.tryLock(20, MILLISECONDS)]).toEqual([false, false]);
     await b.unlock();
   },
 
