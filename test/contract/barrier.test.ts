@@ -89,16 +89,25 @@ onBothEnsembles((world) => {
       expect([await outcomesOf(parties), ran, await a.isBroken()]).toEqual([[1, 0], ['c1'], false]);
     });
 
-    test('turns everyone away on a reset() during the action, which does not run again', async () => {
+    test('lets a running action finish, and its generation pass, before a reset()', async () => {
       let runs = 0;
       const { open, opened } = gate();
-      const { a, b, c } = await setUp(2, () => ++runs && opened);
+      const { clients, a, b, c } = await setUp(2, () => ++runs && opened);
       const parties = [await arrive(a), track(b.await())];
       await until(() => runs === 1);
-      await c.reset();
+      const reset = track(c.reset());
+      await roundTrips(clients[2]);
+      expect(reset.settled).toBe(false);
       open();
-      expect(await outcomesOf(parties)).toEqual(Array(2).fill(expect.any(BrokenBarrierError)));
+      expect(await outcomesOf([...parties, reset])).toEqual([1, 0, undefined]);
       expect([runs, await meet([a, c])]).toEqual([1, [0, 1]]);
+    });
+
+    test('can be reset from its own action, which turns that generation away', async () => {
+      const { a, b } = await setUp(2, () => a.reset());
+      const parties = [await arrive(b), track(a.await())];
+      expect(await outcomesOf(parties)).toEqual(Array(2).fill(expect.any(BrokenBarrierError)));
+      expect(await b.isBroken()).toBe(false);
     });
 
     test('passes the tripping generation, and breaks the next, when a surplus party times out', async () => {
