@@ -1,0 +1,113 @@
+/** The checks of one lock, election or leased semaphore. */
+import { groupBy, mayHaveHappened, only, succeeded } from './history.js';
+import type { Claim, Entry, Operation, Violation } from './history.js';
+
+export interface Tenancy extends Claim {
+  hold: string;
+  call: string;
+  start: number;
+  /** The last place at which it is known to have been valid. */
+  validUntil: number;
+  /** Where its signal aborted or it was let go. Up to there, a holder that goes by the signal was at work. */
+  trustedUntil: number;
+  kept?: { from: number; permits: number };
+}
+
+export function tenanciesOf(history: readonly Entry[]): Tenancy[] {
+  const tenancies = new Map<string, Tenancy>();
+  for (const [place, entry] of history.entries()) {
+    if (entry.kind === 'granted')
+      tenancies.set(entry.hold, { ...entry, start: place, validUntil: place, trustedUntil: Infinity });
+    else if (entry.kind === 'valid') tenancies.get(entry.hold)!.validUntil = place;
+    else if (entry.kind === 'ended') tenancies.get(entry.hold)!.trustedUntil = place;
+    else if (entry.kind === 'kept') tenancies.get(entry.hold)!.kept = { from: place, permits: entry.permits };
+  }
+  return [...tenancies.values()];
+}
+
+export function* checkTokens(tenancies: readonly Tenancy[]): Iterable<Violation> {
+  const fenced = tenancies.filter(({ token }) => token !== undefined);
+  for (const [i, { hold, token }] of fenced.entries()) {
+    const before = fenced[i - 1];
+    if (before && BigInt(token!) <= BigInt(before.token!))
+      yield { check: 'tokens', message: `${hold} got ${token} after ${before.hold} got ${before.token}` };
+  }
+}
+
+/** Each grant, with the holds that it found in force. */
+function* grants(tenancies: readonly Tenancy[], until: 'validUntil' | 'trustedUntil') {
+  let others: Tenancy[] = [];
+  for (const granted of tenancies) {
+    others = others.filter((other) => other[until] > granted.start);
+    yield { granted, others };
+    others.push(granted);
+  }
+}
+
+export function* checkAdmissions(
+  tenancies: readonly Tenancy[],
+  operations: readonly Operation[],
+  until: 'validUntil' | 'trustedUntil',
+): Iterable<Violation> {
+  const busySince = busyPeriods(only(operations, 'acquire'));
+  const resizes = only(operations, 'resize').filter(mayHaveHappened);
+  const name = (check: string) => (until === 'validUntil' ? check : 'signal');
+  for (const { granted, others } of grants(tenancies, until)) {
+    if (granted.mode === 'permits') {
+      const holders = [...others, granted];
+      const held = holders.reduce((sum, holder) => sum + permitsAt(holder, granted.start), 0);
+      const since = Math.min(...holders.map(({ call }) => busySince.get(call)!));
+      const size = largestSize(resizes, since, granted.start);
+      if (held > size) {
+        const names = holders.map(({ hold }) => hold).join(', ');
+        yield { check: name('permits'), message: `${names} hold ${held} of ${size} permits` };
+      }
+      continue;
+    }
+    // One call holds both sides of a read-write lock while it downgrades.
+    const rival = others.find(
+      ({ call, mode }) => call !== granted.call && (mode === 'exclusive' || granted.mode === 'exclusive'),
+    );
+    if (rival)
+      yield { check: name('exclusion'), message: `${granted.hold} was granted during ${rival.hold}` };
+  }
+}
+
+function permitsAt({ permits, kept }: Tenancy, place: number): number {
+  return kept && kept.from < place ? kept.permits : permits!;
+}
+
+/**
+ * Since when each call's client has been waiting or holding without a break. A lowered size evicts nobody,
+ * and a client may hand permits on, so any size since then may be the one that admitted the call.
+ */
+function busyPeriods(acquires: readonly Operation[]): Map<string, number> {
+  const since = new Map<string, number>();
+  for (const calls of groupBy(acquires, ({ who }) => who).values()) {
+    let [from, to] = [-1, -1];
+    for (const { call, start, end } of calls) {
+      if (start > to) from = start;
+      to = Math.max(to, end);
+      since.set(call, from);
+    }
+  }
+  return since;
+}
+
+/** The largest size that may have been in force between two places. An unsettled resize may land at any time. */
+function largestSize(resizes: readonly Operation<'resize'>[], from: number, to: number): number {
+  const replacedAt = resizes.findLast((resize) => succeeded(resize) && resize.end < from)?.start ?? -1;
+  return resizes
+    .filter((resize) => resize.start < to && !(succeeded(resize) && resize.end < replacedAt))
+    .reduce((largest, { size }) => Math.max(largest, size), 0);
+}
+
+/** A waiter whose link was steady must not time out if a whole `signalAll` fell within its wait. */
+export function* checkSignals(operations: readonly Operation[]): Iterable<Violation> {
+  const signals = only(operations, 'signalAll').filter(succeeded);
+  for (const { call, output, start, startMs, timeoutMs } of only(operations, 'awaitSignal')) {
+    if (output !== 'timedOut') continue;
+    const missed = signals.find((signal) => signal.start > start && signal.endMs < startMs + timeoutMs);
+    if (missed) yield { check: 'conditions', message: `${call} missed the signal of ${missed.call}` };
+  }
+}

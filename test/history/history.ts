@@ -1,0 +1,126 @@
+/** What the processes of one run did and saw. Entries are JSON, and the checks use their order. */
+
+/** `failed` promises that the call had no effect, and `unknown` promises nothing. */
+export type Outcome = 'ok' | 'failed' | 'unknown';
+
+/** What a call does, in the terms of the check that judges it. */
+export type Intent =
+  | { op: 'acquire' }
+  | { op: 'resize'; size: number }
+  /** Changes a counter that starts at 0, once for each `key`. Its output, if any, is the new value. */
+  | { op: 'add'; amount: number; key?: string }
+  | { op: 'read' }
+  /** Waits for a counter to be at least this. */
+  | { op: 'reach'; value: number }
+  | { op: 'arrive'; parties: number; hasAction: boolean }
+  | { op: 'countTrips'; parties: number }
+  | { op: 'put'; item: string }
+  | { op: 'take' }
+  /** Takes all that is left in a queue. */
+  | { op: 'drain' }
+  | { op: 'publish'; message: string }
+  /** Starts once the subscription is ready. Its output is the messages that it got. */
+  | { op: 'listen' }
+  | { op: 'awaitSignal'; timeoutMs: number }
+  | { op: 'signalAll' }
+  | { op: 'other'; what: string };
+
+export interface Claim {
+  mode: 'exclusive' | 'shared' | 'permits';
+  permits?: number;
+  token?: string;
+}
+
+export type Event =
+  | ({ kind: 'call'; call: string; path: string } & Intent)
+  | { kind: 'return'; call: string; outcome: Outcome; output?: unknown; error?: string }
+  /** `granted` and `valid` are stamped just before an `isValid()` that gave true. */
+  | ({ kind: 'granted'; call: string; hold: string } & Claim)
+  | { kind: 'valid'; hold: string }
+  /** The holder is about to release all but this many permits. */
+  | { kind: 'kept'; hold: string; permits: number }
+  /** Its signal has aborted, or its holder is about to let go. */
+  | { kind: 'ended'; hold: string; lost: boolean }
+  /** A barrier's action ran in this call. */
+  | { kind: 'action'; call: string }
+  | { kind: 'fault'; what: string }
+  | { kind: 'killed' }
+  /** There are no faults after this. */
+  | { kind: 'healed' }
+  /** Something that needs no history to be judged wrong. */
+  | { kind: 'defect'; check: string; message: string };
+
+/** `atMs` is on a monotonic clock that all processes share. */
+export type Entry = Event & { atMs: number; who: string };
+
+/** A call with its return. `start` and `end` are places in the history. */
+export type Operation<Op extends Intent['op'] = Intent['op']> = Extract<Intent, { op: Op }> & {
+  call: string;
+  who: string;
+  path: string;
+  start: number;
+  startMs: number;
+  /** `Infinity` if it never returned. */
+  end: number;
+  endMs: number;
+  outcome: Outcome;
+  output?: unknown;
+};
+
+export interface Violation {
+  check: string;
+  message: string;
+}
+
+export function operationsOf(history: readonly Entry[]): Operation[] {
+  const operations = new Map<string, Operation>();
+  for (const [place, entry] of history.entries()) {
+    if (entry.kind === 'call') {
+      const unfinished = { end: Infinity, endMs: Infinity, outcome: 'unknown' } as const;
+      operations.set(entry.call, { ...entry, start: place, startMs: entry.atMs, ...unfinished });
+    } else if (entry.kind === 'return') {
+      const { outcome, output, atMs: endMs } = entry;
+      Object.assign(operations.get(entry.call)!, { end: place, endMs, outcome, output });
+    }
+  }
+  return [...operations.values()];
+}
+
+export function only<Op extends Intent['op']>(operations: readonly Operation[], op: Op): Operation<Op>[] {
+  return operations.filter((operation) => operation.op === op) as Operation<Op>[];
+}
+
+export const succeeded = ({ outcome }: { outcome: Outcome }): boolean => outcome === 'ok';
+export const mayHaveHappened = ({ outcome }: { outcome: Outcome }): boolean => outcome !== 'failed';
+
+export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key)!.push(item);
+  }
+  return groups;
+}
+
+/** Gives a function that sums the amounts at places before a given one. */
+export function runningTotal(
+  amounts: (readonly [place: number, amount: number])[],
+): (before: number) => number {
+  const sorted = amounts.filter(([place]) => place < Infinity).sort(([a], [b]) => a - b);
+  const totals = [0];
+  for (const [, amount] of sorted) totals.push(totals.at(-1)! + amount);
+  return (before) => {
+    let [low, high] = [0, sorted.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (sorted[middle]![0] < before) low = middle + 1;
+      else high = middle;
+    }
+    return totals[low]!;
+  };
+}
+
+export function formatEntry({ atMs, who, kind, ...details }: Entry): string {
+  return `${atMs.toFixed(1).padStart(10)} ${who.padEnd(8)} ${kind.padEnd(8)} ${JSON.stringify(details)}`;
+}

@@ -1,0 +1,166 @@
+/** Random uses of whatever gives a hold. Each is a few calls, and leaves nothing held. */
+import { Task, TimeUnit, type ExclusiveHold, type Hold, type Lock } from 'zookeeper-concurrent';
+import { REFUSED, type Actor, type Call } from './actor.js';
+import type { Dice } from './dice.js';
+import type { Claim } from './history.js';
+
+export const EXCLUSIVE: Claim = { mode: 'exclusive' };
+const SHARED: Claim = { mode: 'shared' };
+const ACQUIRE = { op: 'acquire' } as const;
+
+export const someTimeout = (dice: Dice): number => dice.pick([0, 2, 10, 50, 400]);
+
+function somePatience(call: Call, dice: Dice) {
+  return {
+    timeout: dice.chance(0.25) ? someTimeout(dice) : undefined,
+    signal: dice.chance(0.5) ? call.signal : undefined,
+  };
+}
+
+async function thenRelease(hold: Hold | null, body: (hold: Hold) => Promise<unknown>): Promise<unknown> {
+  if (!hold) return REFUSED;
+  try {
+    await body(hold);
+  } catch (error) {
+    // The body's error is the one to judge.
+    await hold.release().catch(() => undefined);
+    throw error;
+  }
+  return hold.release();
+}
+
+/** Takes a lock in one of the ways that a caller may. */
+function underLock(lock: Lock, call: Call, dice: Dice, body: (hold: Hold) => Promise<unknown>) {
+  const { timeout, signal } = somePatience(call, dice);
+  const take = () => (timeout === undefined ? lock.lock({ signal }) : lock.tryHold({ timeout, signal }));
+  return dice.pick([
+    () => lock.withLock(body, { timeout, signal }),
+    () => lock.withLock(() => lock.withLock(body), { timeout, signal }),
+    () => Task.run(async () => thenRelease(await take(), body)),
+    async () => thenRelease(await take(), body),
+  ])();
+}
+
+const stay = (call: Call, claim: Claim, dice: Dice) => (hold: Hold) =>
+  call.holding(hold, claim, (witness) => witness.stay(dice));
+
+export function lock(actor: Actor, dice: Dice) {
+  return actor.call('/lock', ACQUIRE, (call) =>
+    underLock(actor.primitives.lock, call, dice, stay(call, EXCLUSIVE, dice)),
+  );
+}
+
+export function readWrite(actor: Actor, dice: Dice) {
+  const [reading, writing] = [actor.primitives.readWrite.readLock(), actor.primitives.readWrite.writeLock()];
+  const downgrade = (call: Call) =>
+    Task.run(async () =>
+      thenRelease(await writing.lock({ signal: call.signal }), async (written) => {
+        const read = await call.holding(written, EXCLUSIVE, () => reading.lock({ signal: call.signal }));
+        return thenRelease(read, () =>
+          call.holding(read, SHARED, async (witness) => {
+            await written.release();
+            await witness.stay(dice);
+          }),
+        );
+      }),
+    );
+  const read = (call: Call) => underLock(reading, call, dice, stay(call, SHARED, dice));
+  const write = (call: Call) => underLock(writing, call, dice, stay(call, EXCLUSIVE, dice));
+  return actor.call('/read-write', ACQUIRE, dice.pick([read, read, write, downgrade]));
+}
+
+function usePermits(actor: Actor, which: 'semaphore' | 'resizable', dice: Dice) {
+  const semaphore = actor.primitives[which];
+  const permits = dice.pick([1, 1, 2]);
+  const claim: Claim = { mode: 'permits', permits };
+  const releaseInTwo = (call: Call) =>
+    Task.run(async () =>
+      thenRelease(await semaphore.acquire(2, { signal: call.signal }), (hold) =>
+        call.holding(hold, { mode: 'permits', permits: 2 }, async (witness) => {
+          witness.keepOnly(1);
+          await semaphore.release(1);
+          await witness.stay(dice);
+        }),
+      ),
+    );
+  const scoped = (call: Call) =>
+    semaphore.withPermits(permits, stay(call, claim, dice), somePatience(call, dice));
+  const tried = async (call: Call) =>
+    thenRelease(await semaphore.tryHold(permits, { timeout: someTimeout(dice) }), stay(call, claim, dice));
+  return actor.call(`/${which}`, ACQUIRE, dice.pick([scoped, scoped, tried, releaseInTwo]));
+}
+
+export function semaphore(actor: Actor, dice: Dice) {
+  return usePermits(actor, 'semaphore', dice);
+}
+
+/** The size never falls below the largest request, so every waiter can be served. */
+export function resizable(actor: Actor, dice: Dice) {
+  if (dice.chance(0.75)) return usePermits(actor, 'resizable', dice);
+  const size = dice.between(2, 4);
+  return actor.call('/resizable', { op: 'resize', size }, () => actor.primitives.resizable.setPermits(size));
+}
+
+export function condition(actor: Actor, dice: Dice) {
+  const { monitor, gate } = actor.primitives;
+  const changed = monitor.newCondition('changed');
+  const inMonitor = (body: (call: Call, hold: ExclusiveHold) => Promise<unknown>) =>
+    actor.call('/monitor', ACQUIRE, (call) => monitor.withLock((hold) => body(call, hold)));
+
+  const timedWait = async (call: Call, hold: ExclusiveHold) => {
+    await stay(call, EXCLUSIVE, dice)(hold);
+    const timeoutMs = someTimeout(dice);
+    const { outages } = actor;
+    await actor.call('/monitor', { op: 'awaitSignal', timeoutMs }, async ({ signal }) => {
+      if (await changed.await(timeoutMs, TimeUnit.MILLISECONDS, { signal })) return 'signalled';
+      return actor.outages === outages ? 'timedOut' : 'cutOff';
+    });
+    await stay(call, EXCLUSIVE, dice)(hold);
+  };
+  const untilGateOpens = async (call: Call, hold: ExclusiveHold) => {
+    while ((await call.holding(hold, EXCLUSIVE, () => gate.getCount())) > 0) await changed.await();
+  };
+  const signalOne = (call: Call, hold: ExclusiveHold) =>
+    call.holding(hold, EXCLUSIVE, () => changed.signal());
+
+  return dice.pick<() => unknown>([
+    () => inMonitor(timedWait),
+    () => inMonitor(timedWait),
+    () => inMonitor(signalOne),
+    () => signalAll(actor),
+    () => actor.keepVigil('condition', () => inMonitor(untilGateOpens)),
+  ])();
+}
+
+export function signalAll(actor: Actor) {
+  const { monitor } = actor.primitives;
+  return actor.call('/monitor', ACQUIRE, (call) =>
+    monitor.withLock((hold) =>
+      call.holding(hold, EXCLUSIVE, () =>
+        actor.call('/monitor', { op: 'signalAll' }, async () => {
+          await monitor.newCondition('changed').signalAll();
+          return hold.isValid() ? undefined : REFUSED;
+        }),
+      ),
+    ),
+  );
+}
+
+export function election(actor: Actor, dice: Dice) {
+  const { election } = actor.primitives;
+  return actor.call('/election', ACQUIRE, (call) =>
+    election.lead(
+      (hold) =>
+        call.holding(hold, EXCLUSIVE, async (witness) => {
+          const leader = await election.getLeader();
+          actor.insist(
+            leader === actor.name || !hold.isValid(),
+            'election',
+            `it leads, but ${leader} is named`,
+          );
+          await witness.stay(dice);
+        }),
+      somePatience(call, dice),
+    ),
+  );
+}

@@ -1,0 +1,194 @@
+/** Runs one scenario: the production code on `MemoryEnsemble`, in virtual time. */
+import { MemoryEnsemble } from 'zookeeper-concurrent/testing';
+import { MemoryServer, type Transit } from '../../src/testing/memory/server.js';
+import { Actor, sleep, type Setting } from '../history/actor.js';
+import { Dice } from '../history/dice.js';
+import type { Entry, Event } from '../history/history.js';
+import { audit, declareSizes, endVigils, WORKLOADS } from '../history/workloads.js';
+import { Milestones } from './milestones.js';
+import type { Fault, Scenario } from './scenario.js';
+import { Scheduler } from './scheduler.js';
+import { replace, VirtualTime } from './virtual-time.js';
+
+const SESSION_TIMEOUT_MS = 2000;
+/** Longer than any fault, and than the expiry that may follow it. */
+const SETTLE_MS = 4 * SESSION_TIMEOUT_MS;
+const TIME_LIMIT_MS = 300 * SESSION_TIMEOUT_MS;
+const TRANSIENT_NODE = /\/_c_|\/receipt-|\.claim$/;
+/** The workloads resize semaphores and queue behind anonymous holds on purpose. */
+const EXPECTED_WARNING = /anonymous lock|stored size|permits/;
+
+export interface Run {
+  readonly history: Entry[];
+  readonly milestones: ReadonlySet<string>;
+}
+
+export async function simulate(scenario: Scenario): Promise<Run> {
+  const dice = new Dice(scenario.seed);
+  using time = new VirtualTime(dice);
+  return await new Simulation(scenario, time, dice).run();
+}
+
+/** One process. When its client is closed it opens another, as a restarted process would. */
+interface Seat {
+  readonly fair: boolean;
+  actor: Promise<Actor>;
+}
+
+class Simulation {
+  readonly #history: Entry[] = [];
+  readonly #scheduler: Scheduler;
+  readonly #server: MemoryServer;
+  readonly #ensemble: MemoryEnsemble;
+  readonly #milestones: Milestones;
+  readonly #setting: Setting;
+  readonly #actors: Actor[] = [];
+  readonly #victims = new Map<number, { actor: Actor; seat: Seat }>();
+  #opened = 0;
+
+  constructor(
+    private readonly scenario: Scenario,
+    private readonly time: VirtualTime,
+    private readonly dice: Dice,
+  ) {
+    this.#scheduler = new Scheduler(scenario, time, dice, (fault, transit) => this.#strike(fault, transit));
+    this.#server = new MemoryServer(this.#scheduler);
+    this.#ensemble = new MemoryEnsemble(this.#server);
+    this.#milestones = new Milestones(this.#server);
+    this.#setting = {
+      sessionTimeout: SESSION_TIMEOUT_MS,
+      longHoldChance: 0.06,
+      now: () => time.nowMs,
+      write: (entry) => {
+        this.#history.push(entry);
+        this.#milestones.recorded(entry);
+      },
+    };
+  }
+
+  async run(): Promise<Run> {
+    const onError = (error: unknown) => this.#defect('errors', (error as Error)?.stack ?? String(error));
+    const restoreWarnings = replace(process, 'emitWarning', (warning: unknown) => {
+      if (!EXPECTED_WARNING.test(String(warning))) this.#defect('warnings', String(warning));
+    });
+    process.on('unhandledRejection', onError);
+    let finished = false;
+    void this.#play()
+      .catch(onError)
+      .finally(() => (finished = true));
+    await this.time.run(TIME_LIMIT_MS, () => finished, onError);
+    if (finished) {
+      await this.time.run(SETTLE_MS, () => false, onError);
+      const { pendingTimers } = this.time;
+      if (pendingTimers > 0) this.#defect('leftovers', `${pendingTimers} timers outlived close()`);
+    } else {
+      this.#defect('progress', `the run is stuck, with the nodes ${this.#server.paths().join(' ')}`);
+    }
+    process.off('unhandledRejection', onError);
+    restoreWarnings();
+    return { history: this.#history, milestones: this.#milestones.reached(this.#history) };
+  }
+
+  async #play(): Promise<void> {
+    const { workloads, clients } = this.scenario;
+    const declarer = await this.#open(true);
+    await declareSizes(declarer, workloads);
+    await declarer.client.close();
+    const seats = clients.map(({ fair }) => this.#seat({ fair } as Seat));
+    await Promise.all(seats.map(({ actor }) => actor));
+
+    this.#scheduler.startFaults();
+    await Promise.all(clients.flatMap(({ tasks }, i) => tasks.map((steps) => this.#work(seats[i]!, steps))));
+    this.#scheduler.stopFaults();
+    await sleep(SETTLE_MS);
+    this.#record({ kind: 'healed' });
+
+    const auditor = await this.#open(true);
+    await endVigils(auditor, workloads);
+    await Promise.all(this.#actors.map((actor) => actor.vigilsEnded()));
+    await sleep(SESSION_TIMEOUT_MS / 4);
+    this.#findLeftovers();
+    await audit(auditor, workloads);
+    await Promise.all(this.#actors.map(({ client }) => client.close()));
+  }
+
+  async #work(seat: Seat, steps: readonly number[]): Promise<void> {
+    for (const step of steps) {
+      const dice = new Dice(step);
+      if (dice.chance(0.3)) await sleep(dice.pick([1, 5, 20, 150]));
+      await WORKLOADS[dice.pick(this.scenario.workloads)](await seat.actor, dice);
+    }
+  }
+
+  async #open(fair: boolean): Promise<Actor> {
+    const name = `c${this.#opened++}`;
+    const options = { name, sessionTimeout: SESSION_TIMEOUT_MS, connectTimeout: TIME_LIMIT_MS };
+    const actor = new Actor(name, await this.#ensemble.connect(options), this.#setting, fair);
+    this.#actors.push(actor);
+    return actor;
+  }
+
+  #seat(seat: Seat): Seat {
+    seat.actor = this.#open(seat.fair).then((actor) => {
+      this.#victims.set(this.#ensemble.endpointOf(actor.client).id, { actor, seat });
+      return actor;
+    });
+    return seat;
+  }
+
+  #strike({ kind, length }: Fault, transit: Transit): void {
+    const { message, direction } = transit;
+    const lengthMs = (length / 100) * SESSION_TIMEOUT_MS;
+    const victim = this.#victims.get(transit.endpoint);
+    const about = 'request' in message ? `${message.kind} ${message.request.op}` : message.kind;
+    this.#record(
+      { kind: 'fault', what: `${kind} (${lengthMs} ms) at ${about} ${direction}` },
+      victim?.actor.name,
+    );
+    if (kind === 'delay') return void this.time.after(lengthMs, () => transit.deliver());
+    // A client that is still connecting, or has been closed, can only lose its link.
+    if (kind === 'cut' || !victim) {
+      this.#milestones.lost(message);
+      return transit.cut();
+    }
+    const { actor, seat } = victim;
+    const endpoint = this.#ensemble.endpointOf(actor.client);
+    if (kind === 'silence' || kind === 'partition') {
+      endpoint[kind]();
+      this.time.after(lengthMs, () => endpoint.heal());
+      return transit.deliver();
+    }
+    const blows = {
+      expire: () => this.#ensemble.expire(actor.client),
+      abort: () => actor.abortOne(this.dice),
+      close: () => {
+        this.#victims.delete(transit.endpoint);
+        void actor.client.close();
+        this.#seat(seat);
+      },
+    };
+    // The blow falls somewhere among the continuations that the message sets off.
+    afterMicrotasks(this.dice.between(0, 30), blows[kind]);
+    transit.deliver();
+  }
+
+  #findLeftovers(): void {
+    const nodes = this.#server.paths().filter((path) => TRANSIENT_NODE.test(path));
+    if (nodes.length > 0) this.#defect('leftovers', `idle clients still have ${nodes.join(' ')}`);
+    const watches = this.#server.watchCount();
+    if (watches > 0) this.#defect('leftovers', `idle clients still have ${watches} watches`);
+  }
+
+  #defect(check: string, message: string): void {
+    this.#record({ kind: 'defect', check, message });
+  }
+
+  #record(event: Event, who = 'world'): void {
+    this.#history.push({ atMs: this.time.nowMs, who, ...event });
+  }
+}
+
+function afterMicrotasks(count: number, callback: () => void): void {
+  if (count === 0) callback();
+  else queueMicrotask(() => afterMicrotasks(count - 1, callback));
+}
