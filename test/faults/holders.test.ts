@@ -130,12 +130,13 @@ test('a holder whose traffic is silently dropped hears of it before the next gra
 
 test('a hold outlasts a reconnect whose first handshake is never answered', async () => {
   const zk = await world.connect({ sessionTimeout: 9000 });
-  await using hold = await new ReentrantLock(zk, world.path()).lock();
+  const hold = await new ReentrantLock(zk, world.path()).lock();
   const unanswered = world.proxyOf(zk).holdRequest('connect');
   world.proxyOf(zk).cut();
   await unanswered.reached;
   await until(() => zk.state === 'connected');
   expect(hold.isValid()).toBe(true);
+  await hold.release();
 });
 
 test('1,000 acquires that time out leave no node and no watch', async () => {
