@@ -53,19 +53,24 @@ async function startWaiting({ lock, condition }, wait = (it, _hold) => it.await(
 const signal = ({ lock, condition }) => lock.withLock(() => condition.signal());
 const countWaiters = ({ lock, condition }) => lock.withLock(() => lock.getWaitQueueLength(condition));
 
+/** For a test that sits out a session timeout: the two modes do so together. */
+const inBothModes = (run) => Promise.all(MODES.map(({ fair }) => run(fair)));
+
 onBothEnsembles((world) => {
+  /** One lock and its condition, as seen by a client for each of these options. */
+  function monitorsIn(fair, options, make: any = LOCKS[0]!.make) {
+    const path = world.path();
+    return Promise.all(
+      options.map(async (each) => {
+        const zk = await world.connect(each);
+        const lock = make(zk, path, fair);
+        return { zk, path, lock, condition: lock.newCondition('ready') };
+      }),
+    );
+  }
+
   describe.each(MODES)('$mode', ({ fair }) => {
-    /** One lock and its condition, as seen by a client for each of these options. */
-    function monitors(options, make: any = LOCKS[0]!.make) {
-      const path = world.path();
-      return Promise.all(
-        options.map(async (each) => {
-          const zk = await world.connect(each);
-          const lock = make(zk, path, fair);
-          return { zk, path, lock, condition: lock.newCondition('ready') };
-        }),
-      );
-    }
+    const monitors = monitorsIn.bind(undefined, fair);
 
     describe.each(LOCKS)('a condition of a $kind', ({ make }) => {
       test.each(HOLDS)('gives up a hold from $how, and renews its token', async ({ holding }) => {
@@ -209,28 +214,6 @@ onBothEnsembles((world) => {
       );
     });
 
-    test('a waiter that has died does not swallow a signal', async () => {
-      const [dead, alive, signaller] = await monitors([SHORT_SESSION, {}, {}]);
-      const doomed = await startWaiting(dead);
-      const next = await startWaiting(alive);
-      world.partition(dead.zk);
-      await signal(signaller);
-      expect(await next.outcome).toBeUndefined();
-      await dead.zk.close();
-      expect(await doomed.outcome).toBeInstanceOf(ClosedError);
-    });
-
-    test('a waiter whose session expires wakes with the lock, and leaves the signal to the next', async () => {
-      const [expiring, patient, signaller] = await monitors([SHORT_SESSION, {}, {}]);
-      const first = await startWaiting(expiring, (it, hold) => it.await().then(() => hold.isValid()));
-      const second = await startWaiting(patient);
-      await world.expire(expiring.zk);
-      expect(await first.outcome).toBe(true);
-      expect(await countWaiters(signaller)).toBe(1);
-      await signal(signaller);
-      expect(await second.outcome).toBeUndefined();
-    });
-
     test('a signal reaches a waiter that is cut off for a moment, and nobody else', async () => {
       const [away, patient, signaller] = await monitors([{}, {}, {}]);
       const first = await startWaiting(away, (it) => it.await(1, MINUTES));
@@ -246,29 +229,6 @@ onBothEnsembles((world) => {
       expect([await first.outcome, await countWaiters(signaller)]).toEqual([true, 1]);
       await signal(signaller);
       await second.outcome;
-    });
-
-    test('with the ensemble unreachable, waits that give up and a signal fail with HoldLostError', async () => {
-      const [a] = await monitors([SHORT_SESSION]);
-      const giveUp = new AbortController();
-      const aborted = await startWaiting(a, (it) => it.await({ signal: giveUp.signal }));
-      const elsewhere = new ReentrantLock(a.zk, world.path(), { fair });
-      const held = await elsewhere.lock();
-      const timedOut = track(
-        a.lock.withLock(() => {
-          world.partition(a.zk);
-          return a.condition.await(10, MILLISECONDS);
-        }),
-      );
-      await until(() => a.zk.state !== 'connected');
-      giveUp.abort();
-      await expect(elsewhere.newCondition().signal()).rejects.toThrow(HoldLostError);
-      expect(await aborted.outcome).toBeInstanceOf(HoldLostError);
-      expect(await timedOut.outcome).toBeInstanceOf(HoldLostError);
-      world.heal(a.zk);
-      await expect(held.release()).rejects.toThrow(HoldLostError);
-      // The abandoned wait's node is removed in the background.
-      await expect.poll(() => countWaiters(a)).toBe(0);
     });
 
     test('close() rejects those who wait for a signal and those who wait to regain the lock', async () => {
@@ -310,4 +270,52 @@ onBothEnsembles((world) => {
       });
     });
   });
+
+  test('a waiter that has died does not swallow a signal', () =>
+    inBothModes(async (fair) => {
+      const [dead, alive, signaller] = await monitorsIn(fair, [SHORT_SESSION, {}, {}]);
+      const doomed = await startWaiting(dead);
+      const next = await startWaiting(alive);
+      world.partition(dead.zk);
+      await signal(signaller);
+      expect(await next.outcome).toBeUndefined();
+      await dead.zk.close();
+      expect(await doomed.outcome).toBeInstanceOf(ClosedError);
+    }));
+
+  test('a waiter whose session expires wakes with the lock, and leaves the signal to the next', () =>
+    inBothModes(async (fair) => {
+      const [expiring, patient, signaller] = await monitorsIn(fair, [SHORT_SESSION, {}, {}]);
+      const first = await startWaiting(expiring, (it, hold) => it.await().then(() => hold.isValid()));
+      const second = await startWaiting(patient);
+      await world.expire(expiring.zk);
+      expect(await first.outcome).toBe(true);
+      expect(await countWaiters(signaller)).toBe(1);
+      await signal(signaller);
+      expect(await second.outcome).toBeUndefined();
+    }));
+
+  test('with the ensemble unreachable, waits that give up and a signal fail with HoldLostError', () =>
+    inBothModes(async (fair) => {
+      const [a] = await monitorsIn(fair, [SHORT_SESSION]);
+      const giveUp = new AbortController();
+      const aborted = await startWaiting(a, (it) => it.await({ signal: giveUp.signal }));
+      const elsewhere = new ReentrantLock(a.zk, world.path(), { fair });
+      const held = await elsewhere.lock();
+      const timedOut = track(
+        a.lock.withLock(() => {
+          world.partition(a.zk);
+          return a.condition.await(10, MILLISECONDS);
+        }),
+      );
+      await until(() => a.zk.state !== 'connected');
+      giveUp.abort();
+      await expect(elsewhere.newCondition().signal()).rejects.toThrow(HoldLostError);
+      expect(await aborted.outcome).toBeInstanceOf(HoldLostError);
+      expect(await timedOut.outcome).toBeInstanceOf(HoldLostError);
+      world.heal(a.zk);
+      await expect(held.release()).rejects.toThrow(HoldLostError);
+      // The abandoned wait's node is removed in the background.
+      await expect.poll(() => countWaiters(a)).toBe(0);
+    }));
 });

@@ -86,18 +86,20 @@ onBothEnsembles((world) => {
     });
 
     if (world instanceof RealWorld) {
-      test('one who acquires while the size is being lowered still counts as a holder', async () => {
+      test('one who acquires while the size is being lowered keeps its permits, and keeps others out', async () => {
         const { clients, each } = await semaphores(2, 3);
         const [admin, user] = each;
         const write = world.proxyOf(clients[0]).holdRequest((request) => request.write);
         const lowered = admin.setPermits(2);
         await write.reached;
-        await user.acquire(3);
+        const hold = await user.acquire(3);
         write.release();
         await lowered;
-        const seen = [await admin.availablePermits(), await admin.getQueueLength()];
+        expect(await admin.tryAcquire()).toBe(false);
+        expect(hold?.isValid()).toBe(leased ? true : undefined);
         await user.release(3);
-        expect(seen).toEqual([-1, 0]);
+        expect([await admin.tryAcquire(3), await admin.tryAcquire(2)]).toEqual([false, true]);
+        await admin.release(2);
       });
     }
 
