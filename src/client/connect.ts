@@ -4,7 +4,7 @@ import { withoutOwner } from '../core/context.js';
 import { ConnectionError } from '../core/errors.js';
 import { checkPath } from '../core/paths.js';
 import { after, noop } from '../core/timers.js';
-import { parseConnectString } from '../wire/connect-string.js';
+import { formatServer, parseConnectString } from '../wire/connect-string.js';
 import { wireConnector } from '../wire/connection.js';
 import { withChroot } from './chroot.js';
 import { Client } from './client.js';
@@ -23,8 +23,8 @@ export async function connect(connectString: string, options?: ConnectOptions): 
   const { servers, chroot } = parseConnectString(connectString);
   if (chroot) checkPath(chroot, 'the chroot');
   const settings = readSettings(options, chroot);
-  const names = servers.map(({ host, port }) => `${host.includes(':') ? `[${host}]` : host}:${port}`);
-  return openClient(wireConnector(servers, settings.tls), settings, names);
+
+  return openClient(wireConnector(servers, settings.tls), settings, servers.map(formatServer));
 }
 
 export async function openClient(

@@ -90,7 +90,12 @@ export class Session implements Reader {
    */
   async request<R extends Request>(request: R): Promise<Answer<Results[R['op']]>> {
     let resent = false;
-    while (!this.link.cancelled || (await this.untilConnected())) {
+    while (!this.ended.cancelled) {
+      if (this.link.cancelled) {
+        // Woken with no step between, so that it goes out ahead of the calls that have waited for the link.
+        await this.#linkChanged.opened();
+        continue;
+      }
       const reply = await this.send(request);
       if (!isLinkFailure(reply)) return resent ? { ...reply, resent } : reply;
       resent ||= reply.code === 'CONNECTION_LOSS';

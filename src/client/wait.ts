@@ -23,13 +23,14 @@ export function siteOf(client: unknown, path: unknown): Site {
  */
 export class Wait extends Cancellation {
   timedOut = false;
+  /** A timeout without this was the ensemble's doing. */
+  hasAttempted = false;
 
   readonly #site: Site;
   readonly #deadlineMs: number;
   readonly #timeoutMs: number;
   readonly #stopListening: Undo;
   #stopTimer: Undo;
-  #attempted = false;
 
   /** Call `finish()` when the call is over. */
   constructor(site: Site, { timeoutMs, signal }: Limits) {
@@ -51,7 +52,7 @@ export class Wait extends Cancellation {
 
   /** Records that the call has tried and would now have to wait. This cancels it if its time is up. */
   attempted(): void {
-    this.#attempted = true;
+    this.hasAttempted = true;
     if (performance.now() >= this.#deadlineMs) this.#timeOut();
   }
 
@@ -91,7 +92,7 @@ export class Wait extends Cancellation {
   }
 
   #overdue(): void {
-    if (this.#attempted) this.#timeOut();
+    if (this.hasAttempted) this.#timeOut();
     else this.#stopTimer = this.#site.runtime.onUnreachable(() => this.#timeOut());
   }
 

@@ -49,6 +49,7 @@ class WireConnection implements Connection {
   #attached: Link | undefined;
   #closed: Promise<void> | undefined;
   #attemptsLeft = Infinity;
+  #unansweredAttempts = 0;
 
   constructor(rotation: Rotation, dialer: Dialer, options: SessionOptions, listener: ConnectionListener) {
     this.#rotation = rotation;
@@ -145,14 +146,22 @@ class WireConnection implements Connection {
     });
     this.#latest = link;
 
-    const limitMs = Math.max(this.#dialer.minAttemptMs, this.#session.timeoutMs / this.#rotation.size);
-    const expire = (): void => link.destroy(new Error(`No answer within ${Math.round(limitMs)} ms`));
+    // A starting server can accept a socket and never answer it, so the first deadline is short. It doubles,
+    // up to this server's share of the session timeout, for the sake of a link that is merely slow.
+    const { minAttemptMs } = this.#dialer;
+    const shareMs = Math.max(minAttemptMs, this.#session.timeoutMs / this.#rotation.size);
+    const limitMs = Math.min(shareMs, minAttemptMs * 2 ** this.#unansweredAttempts);
+    const expire = (): void => {
+      this.#unansweredAttempts++;
+      link.destroy(new Error(`No answer within ${Math.round(limitMs)} ms`));
+    };
     const deadline = setTimeout(expire, limitMs);
     try {
       const handshake = await this.#session.attach(link, this.#dialer, server);
       link.throwIfLost();
       attachedAtMs = performance.now();
       this.#attached = link;
+      this.#unansweredAttempts = 0;
       if (this.#listener) this.#tell((listener) => listener.connected(handshake));
       else this.#endSession(link);
     } catch (error) {

@@ -123,9 +123,13 @@ export class LeasedPermits implements Permits {
       if (available < 0)
         return this.#changeSize((size, held) => [Math.max(size, held), Math.min(size - held, 0)]);
       if (available === 0 || available === refused || countAdmitted(view) < view.contenders.length) return 0;
-      if (await trying(this.#cell.site, { timeoutMs: 0 }, (wait) => this.acquire(available, wait, false)))
-        return available;
-      refused = available;
+      const acquired = await trying(this.#cell.site, { timeoutMs: 0 }, (wait) =>
+        this.acquire(available, wait, false).finally(() => {
+          // If it was the link that failed, the next look waits for that.
+          if (wait.hasAttempted) refused = available;
+        }),
+      );
+      if (acquired) return available;
     }
   }
 
