@@ -23,14 +23,13 @@ export function siteOf(client: unknown, path: unknown): Site {
  */
 export class Wait extends Cancellation {
   timedOut = false;
-  /** A timeout without this was the ensemble's doing. */
-  hasAttempted = false;
 
   readonly #site: Site;
   readonly #deadlineMs: number;
   readonly #timeoutMs: number;
   readonly #stopListening: Undo;
   #stopTimer: Undo;
+  #attempted = false;
 
   /** Call `finish()` when the call is over. */
   constructor(site: Site, { timeoutMs, signal }: Limits) {
@@ -52,7 +51,7 @@ export class Wait extends Cancellation {
 
   /** Records that the call has tried and would now have to wait. This cancels it if its time is up. */
   attempted(): void {
-    this.hasAttempted = true;
+    this.#attempted = true;
     if (performance.now() >= this.#deadlineMs) this.#timeOut();
   }
 
@@ -92,7 +91,7 @@ export class Wait extends Cancellation {
   }
 
   #overdue(): void {
-    if (this.hasAttempted) this.#timeOut();
+    if (this.#attempted) this.#timeOut();
     else this.#stopTimer = this.#site.runtime.onUnreachable(() => this.#timeOut());
   }
 
@@ -111,6 +110,17 @@ export class Wait extends Cancellation {
 class Call extends Wait {
   protected override timeoutError(timeoutMs: number, site: Site): Error {
     return new ConnectionError(`the ensemble was unreachable for ${timeoutMs} ms`, site);
+  }
+}
+
+/** A call that makes one attempt, as a try does, but sits out an outage. */
+class Attempt extends Call {
+  override get isTry(): boolean {
+    return true;
+  }
+
+  override attempted(): void {
+    this.cancel(this);
   }
 }
 
@@ -144,6 +154,15 @@ export function trying<T>(
 /** Runs a call that does not wait for anyone. It outlasts an outage of up to one session timeout. */
 export function calling<T>(site: Site, body: (wait: Wait) => Promise<T>): Promise<T> {
   return during(new Call(site, { timeoutMs: site.runtime.session.timeoutMs }), body);
+}
+
+/** Like `calling`, but gives `undefined` as soon as the call would have to wait for someone. */
+export function attempting<T>(site: Site, body: (wait: Wait) => Promise<T>): Promise<T | undefined> {
+  const attempt = new Attempt(site, { timeoutMs: site.runtime.session.timeoutMs });
+  return during(attempt, body).catch((error: unknown) => {
+    if (error === attempt) return undefined;
+    throw error;
+  });
 }
 
 /** Runs a call that only reads. */

@@ -4,7 +4,7 @@
  */
 import type { Observable } from 'rxjs';
 import type { Reader } from '../../client/replies.js';
-import { trying, type Site, type Wait } from '../../client/wait.js';
+import { attempting, type Site, type Wait } from '../../client/wait.js';
 import { MIN_INT } from '../../core/arguments.js';
 import { permitsClaim } from '../../core/contender-name.js';
 import { IllegalMonitorStateError } from '../../core/errors.js';
@@ -123,13 +123,8 @@ export class LeasedPermits implements Permits {
       if (available < 0)
         return this.#changeSize((size, held) => [Math.max(size, held), Math.min(size - held, 0)]);
       if (available === 0 || available === refused || countAdmitted(view) < view.contenders.length) return 0;
-      const acquired = await trying(this.#cell.site, { timeoutMs: 0 }, (wait) =>
-        this.acquire(available, wait, false).finally(() => {
-          // If it was the link that failed, the next look waits for that.
-          if (wait.hasAttempted) refused = available;
-        }),
-      );
-      if (acquired) return available;
+      if (await attempting(this.#cell.site, (wait) => this.acquire(available, wait, false))) return available;
+      refused = available;
     }
   }
 
