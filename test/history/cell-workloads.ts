@@ -141,13 +141,11 @@ export function topic(actor: Actor, dice: Dice) {
     const messages: string[] = [];
     let subscription!: { unsubscribe(): void };
     const heardLast = new Promise<unknown>((resolve) => {
-      subscription = topic.messages$
-        .pipe(takeWhile((message) => message !== last, true))
-        .subscribe({
-          next: (message) => messages.push(message),
-          error: resolve,
-          complete: () => resolve(null),
-        });
+      subscription = topic.messages$.pipe(takeWhile((message) => message !== last, true)).subscribe({
+        next: (message) => messages.push(message),
+        error: resolve,
+        complete: () => resolve(null),
+      });
     });
     try {
       await topic.ready();

@@ -12,7 +12,13 @@ function failedChecks(events: Events, punctual = true): string[] {
     atMs,
     who: 'call' in event ? event.call[0]! : 'a',
   }));
-  return [...new Set(check(history, { punctual }).map((violation) => violation.check))];
+  return [
+    ...new Set(
+      check(history, { punctual, promptness: { withinMs: 10, settleMs: 100 } }).map(
+        (violation) => violation.check,
+      ),
+    ),
+  ];
 }
 
 const begin = (call: string, intent: Intent): Event => ({ kind: 'call', call, path: '/p', ...intent });
@@ -94,6 +100,12 @@ const waitThroughSignal = (timeoutMs: number) => [
   end('a', 'timedOut'),
 ];
 
+const waitBeside = (wanted: Claim, held: Claim, ...meanwhile: Event[]) => [
+  [resize(3), take('a', held), begin('b', { op: 'acquire', wanted }), meanwhile],
+  Array.from({ length: 20 }, () => valid('a')),
+  [release('a'), grant('b', wanted), release('b')],
+];
+
 const CASES: [check: string, fault: string, good: Events, bad: Events][] = [
   ['exclusion', 'two writers', inTurn(writer(1), writer(2)), both(writer(1), writer(2))],
   ['exclusion', 'a writer beside a reader', both(reader, reader), both(reader, writer(1))],
@@ -141,6 +153,18 @@ const CASES: [check: string, fault: string, good: Events, bad: Events][] = [
     'a grant under a size that had been lowered',
     [resize(2), resize(1, 'unknown'), both(permits(1), permits(1))],
     [resize(2), resize(1), both(permits(1), permits(1))],
+  ],
+  [
+    'wake-ups',
+    'a waiter whose permits are free',
+    waitBeside(permits(2), permits(2)),
+    waitBeside(permits(1), permits(2)),
+  ],
+  [
+    'wake-ups',
+    'a reader kept waiting by a reader',
+    waitBeside(reader, reader, { kind: 'fault', what: 'cut' }),
+    waitBeside(reader, reader),
   ],
   ['conditions', 'a missed signal', waitThroughSignal(1), waitThroughSignal(100)],
   ['counts', 'a count that was made twice', [add('a', 'unknown'), read(1)], [add('a', 'unknown'), read(2)]],

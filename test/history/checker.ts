@@ -2,15 +2,18 @@
 import { checkBarrier, checkCounter } from './check-counts.js';
 import { checkAdmissions, checkSignals, checkTokens, tenanciesOf } from './check-holds.js';
 import { checkQueue, checkTopic } from './check-messages.js';
+import { checkStalls, type Promptness } from './check-stalls.js';
 import { groupBy, operationsOf, succeeded } from './history.js';
 import type { Entry, Operation, Violation } from './history.js';
 
 export interface Assumptions {
   /** No process was paused or killed and no timer was late, so a signal must abort before the next grant. */
   punctual: boolean;
+  /** Given where the network's delays are known. */
+  promptness?: Promptness;
 }
 
-export function check(history: readonly Entry[], { punctual }: Assumptions): Violation[] {
+export function check(history: readonly Entry[], { punctual, promptness }: Assumptions): Violation[] {
   const operations = operationsOf(history);
   const pathOf = new Map(operations.map(({ call, path }) => [call, path]));
   const tenancies = groupBy(tenanciesOf(history), ({ call }) => pathOf.get(call)!);
@@ -33,7 +36,7 @@ export function check(history: readonly Entry[], { punctual }: Assumptions): Vio
     ];
     for (const { check, message } of found) violations.push({ check, message: `${path}: ${message}` });
   }
-  return violations;
+  return promptness ? [...violations, ...checkStalls(history, promptness)] : violations;
 }
 
 /** Every call of a live process returns, and one that starts after the last fault succeeds. */

@@ -5,7 +5,7 @@ export type Outcome = 'ok' | 'failed' | 'unknown';
 
 /** What a call does, in the terms of the check that judges it. */
 export type Intent =
-  | { op: 'acquire' }
+  | { op: 'acquire'; wanted?: Claim }
   | { op: 'resize'; size: number }
   /** Changes a counter that starts at 0, once for each `key`. Its output, if any, is the new value. */
   | { op: 'add'; amount: number; key?: string }

@@ -6,7 +6,7 @@ import type { Claim } from './history.js';
 
 export const EXCLUSIVE: Claim = { mode: 'exclusive' };
 const SHARED: Claim = { mode: 'shared' };
-const ACQUIRE = { op: 'acquire' } as const;
+const acquire = (wanted?: Claim) => ({ op: 'acquire', wanted }) as const;
 
 export const someTimeout = (dice: Dice): number => dice.pick([0, 2, 10, 50, 400]);
 
@@ -45,7 +45,7 @@ const stay = (call: Call, claim: Claim, dice: Dice) => (hold: Hold) =>
   call.holding(hold, claim, (witness) => witness.stay(dice));
 
 export function lock(actor: Actor, dice: Dice) {
-  return actor.call('/lock', ACQUIRE, (call) =>
+  return actor.call('/lock', acquire(EXCLUSIVE), (call) =>
     underLock(actor.primitives.lock, call, dice, stay(call, EXCLUSIVE, dice)),
   );
 }
@@ -66,7 +66,8 @@ export function readWrite(actor: Actor, dice: Dice) {
     );
   const read = (call: Call) => underLock(reading, call, dice, stay(call, SHARED, dice));
   const write = (call: Call) => underLock(writing, call, dice, stay(call, EXCLUSIVE, dice));
-  return actor.call('/read-write', ACQUIRE, dice.pick([read, read, write, downgrade]));
+  const use = dice.pick([read, read, write, downgrade]);
+  return actor.call('/read-write', acquire(use === read ? SHARED : EXCLUSIVE), use);
 }
 
 function usePermits(actor: Actor, which: 'semaphore' | 'resizable', dice: Dice) {
@@ -76,7 +77,7 @@ function usePermits(actor: Actor, which: 'semaphore' | 'resizable', dice: Dice) 
   const releaseInTwo = (call: Call) =>
     Task.run(async () =>
       thenRelease(await semaphore.acquire(2, { signal: call.signal }), (hold) =>
-        call.holding(hold, { mode: 'permits', permits: 2 }, async (witness) => {
+        call.holding(hold, claim, async (witness) => {
           witness.keepOnly(1);
           await semaphore.release(1);
           await witness.stay(dice);
@@ -87,7 +88,8 @@ function usePermits(actor: Actor, which: 'semaphore' | 'resizable', dice: Dice) 
     semaphore.withPermits(permits, stay(call, claim, dice), somePatience(call, dice));
   const tried = async (call: Call) =>
     thenRelease(await semaphore.tryHold(permits, { timeout: someTimeout(dice) }), stay(call, claim, dice));
-  return actor.call(`/${which}`, ACQUIRE, dice.pick([scoped, scoped, tried, releaseInTwo]));
+  const use = permits === 2 && dice.chance(0.5) ? releaseInTwo : dice.pick([scoped, scoped, tried]);
+  return actor.call(`/${which}`, acquire(claim), use);
 }
 
 export function semaphore(actor: Actor, dice: Dice) {
@@ -105,7 +107,7 @@ export function condition(actor: Actor, dice: Dice) {
   const { monitor, gate } = actor.primitives;
   const changed = monitor.newCondition('changed');
   const inMonitor = (body: (call: Call, hold: ExclusiveHold) => Promise<unknown>) =>
-    actor.call('/monitor', ACQUIRE, (call) => monitor.withLock((hold) => body(call, hold)));
+    actor.call('/monitor', acquire(), (call) => monitor.withLock((hold) => body(call, hold)));
 
   const timedWait = async (call: Call, hold: ExclusiveHold) => {
     await stay(call, EXCLUSIVE, dice)(hold);
@@ -134,7 +136,7 @@ export function condition(actor: Actor, dice: Dice) {
 
 export function signalAll(actor: Actor) {
   const { monitor } = actor.primitives;
-  return actor.call('/monitor', ACQUIRE, (call) =>
+  return actor.call('/monitor', acquire(), (call) =>
     monitor.withLock((hold) =>
       call.holding(hold, EXCLUSIVE, () =>
         actor.call('/monitor', { op: 'signalAll' }, async () => {
@@ -148,7 +150,7 @@ export function signalAll(actor: Actor) {
 
 export function election(actor: Actor, dice: Dice) {
   const { election } = actor.primitives;
-  return actor.call('/election', ACQUIRE, (call) =>
+  return actor.call('/election', acquire(EXCLUSIVE), (call) =>
     election.lead(
       (hold) =>
         call.holding(hold, EXCLUSIVE, async (witness) => {

@@ -32,9 +32,12 @@ export interface Scenario {
   /** Few, so that the tasks contend. */
   readonly workloads: readonly Workload[];
   readonly maxLatencyMs: number;
+  readonly longHoldChance: number;
   /** A task is a list of steps, and a step is the seed from which it picks a workload and all its choices. */
   readonly clients: readonly { readonly fair: boolean; readonly tasks: readonly (readonly number[])[] }[];
   readonly faults: readonly Fault[];
+  /** These count and strike only the heartbeats of clients that have nodes: the long holders and waiters. */
+  readonly heartbeatFaults: readonly Fault[];
 }
 
 const seeds = fc.noShrink(fc.noBias(fc.nat()));
@@ -46,15 +49,23 @@ export function scenarios(workloads: readonly Workload[] = ALL_WORKLOADS): fc.Ar
     kind: fc.constantFrom(...FAULTS),
     after: fc.oneof(fc.nat(6), fc.nat(80), fc.nat(80)),
     onWrite: fc.boolean(),
-    length: fc.oneof(fc.nat(20), fc.nat(250)),
+    length: fc.oneof(fc.nat(20), fc.nat(250), fc.integer({ min: 100, max: 250 })),
+  });
+  const heartbeatFault = fc.record({
+    kind: fc.constantFrom('silence', 'partition', 'delay', 'expire', 'cut'),
+    after: fc.nat(6),
+    onWrite: fc.constant(false),
+    length: fc.integer({ min: 0, max: 250 }),
   });
   return fc.noBias(
     fc.record({
       seed: seeds,
       workloads: fc.uniqueArray(fc.constantFrom(...workloads), { minLength: 1, maxLength: 2 }),
+      longHoldChance: fc.constantFrom(0, 0.05, 0.2, 0.5),
       maxLatencyMs: fc.constantFrom(1, 4, 20),
       clients: upTo(QUEUE_CAPACITY, fc.record({ fair: fc.boolean(), tasks: upTo(4, upTo(8, seeds)) }), 2),
-      faults: upTo(24, fault, 0),
+      faults: fc.oneof(upTo(1, fault, 0), { arbitrary: upTo(24, fault, 0), weight: 4 }),
+      heartbeatFaults: fc.oneof(fc.constant([]), { arbitrary: upTo(8, heartbeatFault), weight: 2 }),
     }),
   );
 }

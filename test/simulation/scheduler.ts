@@ -12,9 +12,30 @@ function isWrite(message: Message): boolean {
     : ['create', 'delete', 'setData'].includes(request.op);
 }
 
-export class Scheduler implements Network {
-  #faults: Fault[] = [];
+function isHeartbeat(message: Message): boolean {
+  return 'request' in message && message.request.op === 'multi' && message.request.writes.length === 0;
+}
+
+/** Faults that strike one after another. */
+class Series {
+  readonly #faults: Fault[];
   #passed = 0;
+
+  constructor(faults: readonly Fault[] = []) {
+    this.#faults = [...faults];
+  }
+
+  faultFor(message: Message): Fault | undefined {
+    const [fault] = this.#faults;
+    if (!fault || this.#passed++ < fault.after || (fault.onWrite && !isWrite(message))) return undefined;
+    this.#passed = 0;
+    return this.#faults.shift();
+  }
+}
+
+export class Scheduler implements Network {
+  #anywhere = new Series();
+  #onHeartbeats = new Series();
 
   /** `strike` must deliver the message or cut its link. */
   constructor(
@@ -25,11 +46,12 @@ export class Scheduler implements Network {
   ) {}
 
   startFaults(): void {
-    this.#faults = [...this.scenario.faults];
+    this.#anywhere = new Series(this.scenario.faults);
+    this.#onHeartbeats = new Series(this.scenario.heartbeatFaults);
   }
 
   stopFaults(): void {
-    this.#faults = [];
+    this.#anywhere = this.#onHeartbeats = new Series();
   }
 
   carry(transit: Transit): void {
@@ -38,11 +60,10 @@ export class Scheduler implements Network {
   }
 
   #arrive(transit: Transit): void {
-    const [fault] = this.#faults;
-    if (!fault || this.#passed++ < fault.after || (fault.onWrite && !isWrite(transit.message)))
-      return transit.deliver();
-    this.#faults.shift();
-    this.#passed = 0;
-    this.strike(fault, transit);
+    const { message } = transit;
+    const fault =
+      (isHeartbeat(message) && this.#onHeartbeats.faultFor(message)) || this.#anywhere.faultFor(message);
+    if (fault) this.strike(fault, transit);
+    else transit.deliver();
   }
 }

@@ -9,7 +9,7 @@ import { formatEntry } from '../history/history.js';
 import type { Workload } from '../history/workloads.js';
 import { MILESTONES } from './milestones.js';
 import { scenarios } from './scenario.js';
-import { simulate } from './simulation.js';
+import { ASSUMPTIONS, simulate } from './simulation.js';
 
 const { SIMULATION_RUNS, SIMULATION_SEED, SIMULATION_PATH: path, SIMULATION_WORKLOADS } = process.env;
 const DEFAULT_RUNS = 500;
@@ -22,7 +22,7 @@ test(`safety and progress hold in ${numRuns} scenarios`, { timeout: 300_000 + nu
   const property = fc.asyncProperty(scenarios(workloads), async (scenario) => {
     const { history, milestones } = await simulate(scenario);
     for (const milestone of milestones) reached.add(milestone);
-    const violations = check(history, { punctual: true });
+    const violations = check(history, ASSUMPTIONS);
     if (violations.length > 0)
       throw new Error(`${formatViolations(violations)}\n\n${history.map(formatEntry).join('\n')}`);
   });

@@ -2,6 +2,7 @@
 import { MemoryEnsemble } from 'zookeeper-concurrent/testing';
 import { MemoryServer, type Transit } from '../../src/testing/memory/server.js';
 import { Actor, sleep, type Setting } from '../history/actor.js';
+import type { Assumptions } from '../history/checker.js';
 import { Dice } from '../history/dice.js';
 import type { Entry, Event } from '../history/history.js';
 import { audit, declareSizes, endVigils, WORKLOADS } from '../history/workloads.js';
@@ -16,7 +17,13 @@ const SETTLE_MS = 4 * SESSION_TIMEOUT_MS;
 const TIME_LIMIT_MS = 300 * SESSION_TIMEOUT_MS;
 const TRANSIENT_NODE = /\/_c_|\/receipt-|\.claim$/;
 /** The workloads resize semaphores and queue behind anonymous holds on purpose. */
-const EXPECTED_WARNING = /anonymous lock|stored size|permits/;
+const EXPECTED_WARNING = /anonymous lock|stored size wins/;
+
+/** A fault may outlast its own length by a session, and a hold that it cost may be kept for two more. */
+export const ASSUMPTIONS: Assumptions = {
+  punctual: true,
+  promptness: { withinMs: 500, settleMs: 6 * SESSION_TIMEOUT_MS },
+};
 
 export interface Run {
   readonly history: Entry[];
@@ -57,7 +64,7 @@ class Simulation {
     this.#milestones = new Milestones(this.#server);
     this.#setting = {
       sessionTimeout: SESSION_TIMEOUT_MS,
-      longHoldChance: 0.06,
+      longHoldChance: scenario.longHoldChance,
       now: () => time.nowMs,
       write: (entry) => {
         this.#history.push(entry);
