@@ -8,7 +8,7 @@ export async function contendersAt(observer: Client, path: string): Promise<stri
     if ((error as { code?: string }).code === 'NO_NODE') return [];
     throw error;
   });
-  return names.filter((name) => /\d{10}$/.test(name));
+  return names.filter((name) => name.startsWith('_c_'));
 }
 
 export function untilInLine(observer: Client, path: string, length: number): Promise<void> {
