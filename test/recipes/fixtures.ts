@@ -1,0 +1,32 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { expect, onTestFinished } from 'vitest';
+
+const cycle: unknown[] = [];
+cycle.push(cycle);
+
+/** Checks that `store` refuses whatever JSON would change, and a value over the size limit. */
+export async function expectBadValuesRefused(store: (value: unknown) => Promise<unknown>) {
+  for (const value of [undefined, NaN, Infinity, 1n, cycle, new Date(), new Map(), () => 1]) {
+    await expect(store({ value })).rejects.toBeInstanceOf(TypeError);
+  }
+  await expect(store('x'.repeat(512 * 1024))).rejects.toBeInstanceOf(RangeError);
+}
+
+/** Stores a string as it is, so that a reader who expects JSON cannot decode it. */
+export const TEXT = { encode: (text: string) => text, decode: (data: Buffer) => data.toString() };
+
+/** Runs one of `programs` in a process of its own, which does not outlive the test. */
+export function start(program: string, ...args: string[]) {
+  const file = fileURLToPath(new URL(`programs/${program}.ts`, import.meta.url));
+  const child = spawn(process.execPath, ['--import', 'tsx', file, ...args], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  const lines: string[] = [];
+  createInterface(child.stdout).on('line', (line) => lines.push(line));
+  const kill = () => void child.kill('SIGKILL');
+  onTestFinished(kill);
+  return { lines, kill, exitCode: once(child, 'close').then(([code]) => code as number | null) };
+}
