@@ -1,4 +1,4 @@
-import { defer, finalize, Observable, share, skip } from 'rxjs';
+import { defer, finalize, Observable, share } from 'rxjs';
 import type { Client } from '../client/client.js';
 import type { Lookout } from '../client/lookout.js';
 import type { ClientState } from '../client/options.js';
@@ -38,15 +38,19 @@ function events(runtime: Runtime, path: string): Observable<WatchedEvent> {
     const arm = async (lookout: Lookout): Promise<void> => {
       await Promise.all([lookout.read('exists', path), lookout.readIfPresent('getChildren', path)]);
     };
-    subscriber.add(
-      runtime.states.pipe(skip(1)).subscribe((clientState) => {
-        const state = KEEPER_STATES[clientState];
-        if (state) subscriber.next({ type: 'None', state, path: null });
-      }),
-    );
-    return watching(runtime, arm, (type) =>
-      subscriber.next({ type, state: 'SyncConnected', path }),
-    ).subscribe(subscriber);
+    let announced = KEEPER_STATES[runtime.states.value];
+    const announce = (state: KeeperState | undefined): void => {
+      if (!state || state === announced) return;
+      announced = state;
+      subscriber.next({ type: 'None', state, path: null });
+    };
+    const notify = (type: NodeEventType): void => {
+      // A restored watch fires before the link is ready for requests. Java's client announces the link first.
+      announce('SyncConnected');
+      subscriber.next({ type, state: 'SyncConnected', path });
+    };
+    subscriber.add(runtime.states.subscribe((state) => announce(KEEPER_STATES[state])));
+    return watching(runtime, arm, notify).subscribe(subscriber);
   });
 }
 
