@@ -11,7 +11,7 @@ import {
 import { gate, track, untilInLine } from '../contract/waiting.js';
 import { duringCut, untilWatches, upTo } from '../observables/recording.js';
 import { onBothEnsembles, RealWorld, SHORT_SESSION, until } from '../support/world.js';
-import { expectBadValuesRefused, start, TEXT } from './fixtures.js';
+import { expectBadValuesRefused, folderOf, start, TEXT } from './fixtures.js';
 
 onBothEnsembles((world) => {
   async function setUp(count = 1, options = {}) {
@@ -121,6 +121,14 @@ onBothEnsembles((world) => {
     expect(error.message).toContain('not json');
     expect(String((await zk.getData(error.path))!.data)).toBe('not json');
     expect(await queue.take()).toBe('good');
+  });
+
+  test('an item deleted from outside is an error once, and the queue moves on', async () => {
+    const { queue, zk, path } = await setUp();
+    for (const item of ['deleted', 'kept']) await queue.put(item);
+    await zk.delete(`${await folderOf(zk, path)}/items/0`);
+    await expect(queue.take()).rejects.toBeInstanceOf(MismatchError);
+    expect(await queue.take()).toBe('kept');
   });
 
   test('a bad value is refused and nothing is written, while the largest good one passes', async () => {

@@ -3,13 +3,15 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
+import type { Client } from 'zookeeper-concurrent';
 
 const cycle: unknown[] = [];
 cycle.push(cycle);
 
 /** Checks that `store` refuses whatever JSON would change, and a value over the size limit. */
 export async function expectBadValuesRefused(store: (value: unknown) => Promise<unknown>) {
-  for (const value of [undefined, NaN, Infinity, 1n, cycle, new Date(), new Map(), () => 1]) {
+  const partlyLost = [{ [Symbol('key')]: 1 }, Object.assign([1], { extra: 2 })];
+  for (const value of [undefined, NaN, Infinity, 1n, cycle, new Date(), new Map(), () => 1, ...partlyLost]) {
     await expect(store({ value })).rejects.toBeInstanceOf(TypeError);
   }
   await expect(store('x'.repeat(512 * 1024))).rejects.toBeInstanceOf(RangeError);
@@ -29,4 +31,9 @@ export function start(program: string, ...args: string[]) {
   const kill = () => void child.kill('SIGKILL');
   onTestFinished(kill);
   return { lines, kill, exitCode: once(child, 'close').then(([code]) => code as number | null) };
+}
+
+/** Where a queue or topic keeps its values. */
+export async function folderOf(zk: Client, path: string) {
+  return `${path}/${(await zk.getChildren(path)).find((name) => /^~[\da-f-]{36}$/.test(name))}`;
 }

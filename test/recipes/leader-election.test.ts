@@ -3,7 +3,8 @@ import { expect, test } from 'vitest';
 import { ClosedError, LeaderElection, TimeoutError, type Hold } from 'zookeeper-concurrent';
 import { gate, track, untilInLine } from '../contract/waiting.js';
 import { duringCut, record, upTo } from '../observables/recording.js';
-import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
+import { onBothEnsembles, RealWorld, SHORT_SESSION, until } from '../support/world.js';
+import { start } from './fixtures.js';
 
 const untilDeposed = ({ signal }: Hold) => once(signal, 'abort');
 
@@ -71,5 +72,16 @@ onBothEnsembles((world) => {
     await expect(election.lead(untilDeposed, { timeout: 20 })).rejects.toBeInstanceOf(TimeoutError);
     withdraw.abort('enough');
     expect(await Promise.all(calls.map(({ outcome }) => outcome))).toEqual(['enough', 'enough']);
+  });
+
+  if (!(world instanceof RealWorld)) return;
+
+  test('when the leader is killed, another takes over with a higher token', async () => {
+    const path = world.path();
+    const leader = start('stuck-leader', world.server.connectString, path);
+    await until(() => leader.lines.length > 0, 50_000);
+    const token = new LeaderElection(await world.connect(), path).lead((hold) => hold.fencingToken);
+    leader.kill();
+    expect(await token).toBeGreaterThan(BigInt(leader.lines[0]!));
   });
 });

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { DestroyedError, MismatchError, Topic } from 'zookeeper-concurrent';
 import { duringCut, duringExpiry, record, upTo } from '../observables/recording.js';
 import { onBothEnsembles, SHORT_SESSION } from '../support/world.js';
-import { expectBadValuesRefused, TEXT } from './fixtures.js';
+import { expectBadValuesRefused, folderOf, TEXT } from './fixtures.js';
 
 onBothEnsembles((world) => {
   async function setUp(options = {}) {
@@ -75,8 +75,7 @@ onBothEnsembles((world) => {
     await duringCut(world, zk, () => publish(6));
     await expect.poll(() => seen.error).toMatchObject({ code: 'FELL_BEHIND', path });
     expect(seen.values).toEqual(upTo(5));
-    const folder = (await other.getChildren(path)).find((name) => name !== '~state');
-    expect(await other.getChildren(`${path}/${folder}/messages`)).toHaveLength(5);
+    expect(await other.getChildren(`${await folderOf(other, path)}/messages`)).toHaveLength(5);
     await expect(new Topic(zk, path, { retain: 6 }).publish(0)).rejects.toBeInstanceOf(MismatchError);
   });
 
@@ -90,6 +89,16 @@ onBothEnsembles((world) => {
     await expect.poll(() => [json.error, raw.values]).toEqual([expect.any(MismatchError), ['not json']]);
     await topic.destroy();
     await expect.poll(() => raw.error).toBeInstanceOf(DestroyedError);
+  });
+
+  test('a message deleted from outside does not stop publishing when its turn to go comes', async () => {
+    const { zk, path, topic } = await setUp({ retain: 1 });
+    await topic.publish('deleted');
+    await zk.delete(`${await folderOf(zk, path)}/messages/0`);
+    using seen = record(topic.messages$);
+    await topic.ready();
+    await topic.publish('next');
+    await expect.poll(() => seen.values).toEqual(['next']);
   });
 
   test('a bad message is refused, and nothing is written', async () => {
