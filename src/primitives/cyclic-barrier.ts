@@ -103,7 +103,7 @@ export class CyclicBarrier {
     let party: Party | undefined;
     try {
       return await waiting(site, limits, async (wait) => {
-        party = new Party(new Ledger(await this.#cell.attach(wait)), wait, this.#action);
+        party = new Party(new Ledger(await this.#cell.attach(wait)), this.#parties, wait, this.#action);
         return site.runtime.ended.race(wait.outcome(party.run()));
       });
     } catch (error) {

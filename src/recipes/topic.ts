@@ -6,15 +6,17 @@ import { Observable, type Subscriber } from 'rxjs';
 import type { Client } from '../client/client.js';
 import type { Lookout } from '../client/lookout.js';
 import { creation, deletion } from '../client/tree.js';
-import { calling, siteOf, waiting } from '../client/wait.js';
+import { calling, siteOf, waiting, type Wait } from '../client/wait.js';
 import { checkInteger, checkOptions } from '../core/arguments.js';
 import { ValueCodec, type CodecOptions } from '../core/codec.js';
-import { CoordinationError, MismatchError } from '../core/errors.js';
+import type { Write } from '../core/connection.js';
+import { CoordinationError, isRefusal, MismatchError } from '../core/errors.js';
 import { FOREVER } from '../core/limits.js';
 import { ownerless } from '../core/ownerless.js';
 import { isBetween, isCount } from '../core/record.js';
 import { endWith, watching } from '../observables/watching.js';
 import { Cell } from '../synchronizer/cell/cell.js';
+import type { Step } from '../synchronizer/cell/combiner.js';
 import type { Incarnation } from '../synchronizer/cell/incarnation.js';
 
 /** The options of a topic. */
@@ -70,14 +72,7 @@ export class Topic<T> {
   /** Appends a message, exactly once even if a reply is lost. It does not wait for any subscriber. */
   async publish(message: T): Promise<void> {
     const data = this.#codec.encode(message);
-    await calling(this.#cell.site, async (wait) => {
-      const { folder, site } = await this.#cell.attach(wait);
-      await this.#cell.update(({ retain, next }) => {
-        const added = creation(site.runtime, `${folder}/messages/${next}`, 'persistent', data);
-        const writes = next < retain ? [added] : [added, deletion(`${folder}/messages/${next - retain}`)];
-        return { result: undefined, state: { retain, next: next + 1 }, writes };
-      }, wait);
-    });
+    await calling(this.#cell.site, (wait) => this.#append(data, wait));
   }
 
   /**
@@ -94,6 +89,27 @@ export class Topic<T> {
   /** Removes the topic and its messages from ZooKeeper. Subscribers, and objects that have used it, get `DestroyedError`. */
   destroy(): Promise<void> {
     return this.#cell.destroy();
+  }
+
+  async #append(data: Buffer, wait: Wait): Promise<void> {
+    const { folder, site } = await this.#cell.attach(wait);
+    let pushedOut: number | undefined;
+    let missing: number | undefined;
+    const append = ({ retain, next }: Log): Step<Log, void> => {
+      pushedOut = next - retain;
+      const writes: Write[] = [creation(site.runtime, `${folder}/messages/${next}`, 'persistent', data)];
+      if (pushedOut >= 0 && pushedOut !== missing) writes.push(deletion(`${folder}/messages/${pushedOut}`));
+      return { result: undefined, state: { retain, next: next + 1 }, writes };
+    };
+    for (;;) {
+      try {
+        return await this.#cell.update(append, wait);
+      } catch (error) {
+        // Someone has deleted the old message already, which must not block the topic.
+        if (!isRefusal(error, 'NO_NODE') || missing === pushedOut) throw error;
+        missing = pushedOut;
+      }
+    }
   }
 
   #reserve(): Promise<Position> {

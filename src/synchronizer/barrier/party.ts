@@ -16,6 +16,9 @@ import type { Ledger, Standing } from './ledger.js';
 /** A generation that fills this quickly is spared the requests with which parties watch for each other's death. */
 const QUICK_GENERATION_MS = 25;
 
+/** Listing with the arrival saves the last party a round trip, but nobody knows beforehand who is last. */
+const MAX_PARTIES_TO_LIST_EARLY = 32;
+
 export function brokenBarrier(path: string): BrokenBarrierError {
   return new BrokenBarrierError(
     'the barrier is broken: a party gave up or died, the action failed, or it was reset',
@@ -25,6 +28,7 @@ export function brokenBarrier(path: string): BrokenBarrierError {
 
 export class Party {
   readonly #ledger: Ledger;
+  readonly #parties: number;
   readonly #wait: Wait;
   readonly #action: (() => unknown) | undefined;
   #node: OwnNode | undefined;
@@ -34,8 +38,9 @@ export class Party {
   #ownFailure: { readonly error: unknown } | undefined;
   #watchesList = false;
 
-  constructor(ledger: Ledger, wait: Wait, action: (() => unknown) | undefined) {
+  constructor(ledger: Ledger, parties: number, wait: Wait, action: (() => unknown) | undefined) {
     this.#ledger = ledger;
+    this.#parties = parties;
     this.#wait = wait;
     this.#action = action;
   }
@@ -65,20 +70,25 @@ export class Party {
   }
 
   async #attend(lookout: Lookout): Promise<Outcome> {
-    const { incarnation } = this.#ledger;
-    const arrived = this.#number < 0 ? this.#arrive(lookout.session) : undefined;
-    // The read travels with the arrival. If the arrival fails, its error is the one to report.
-    const early = incarnation.read(lookout);
-    early.catch(noop);
+    const { session } = lookout;
+    const ledger = this.#ledger;
+    const arrived = this.#number < 0 ? this.#arrive(session) : undefined;
+    // These reads travel with the arrival. If that fails, its error is the one to report.
+    const early = this.#parties <= MAX_PARTIES_TO_LIST_EARLY ? ledger.read(session, lookout) : undefined;
+    const current = early ?? ledger.incarnation.read(lookout);
+    current.catch(noop);
     await arrived;
-    let { state } = await early;
-    while (state.phase !== 'broken' && this.#number >= state.first && this.#number !== lastOf(state)) {
-      if (this.#wait.isTry || !(await this.#changesSoon(lookout))) break;
-      ({ state } = await incarnation.read(lookout));
-    }
+    const { state } = await current;
+    const listed = await early;
     let outcome = outcomeOf(state, this.#number);
+    if (outcome !== undefined) return outcome;
+    if (this.#number === lastOf(state)) {
+      if (listed?.arrivals.names.has(this.#number)) outcome = await this.#act(listed, lookout);
+    } else if (state.phase !== 'broken' && !this.#wait.isTry && (await this.#changesSoon(lookout))) {
+      outcome = outcomeOf((await ledger.incarnation.read(session)).state, this.#number);
+    }
     while (outcome === undefined) {
-      const standing = await this.#ledger.read(this.#watchesList ? lookout : lookout.session, lookout);
+      const standing = await ledger.read(this.#watchesList ? lookout : session, lookout);
       outcome = outcomeOf(standing.state, this.#number) ?? (await this.#act(standing, lookout));
     }
     return outcome;

@@ -11,7 +11,7 @@ import { ownerless } from '../../core/ownerless.js';
 import { follow } from '../../observables/follow.js';
 import { endWith } from '../../observables/watching.js';
 import { Combiner, type Change } from './combiner.js';
-import { Incarnation, type Schema } from './incarnation.js';
+import { Incarnation, type Schema, type Snapshot } from './incarnation.js';
 
 /** One object's view of a cell. It attaches on first use, and stays with that incarnation. */
 export class Cell<S extends object> {
@@ -54,9 +54,12 @@ export class Cell<S extends object> {
     return wait.outcome(this.submit(change, wait));
   }
 
-  /** Like `update`, but it stays to the end although the ensemble is unreachable and the caller has left. */
-  async submit<R>(change: Change<S, R>, wait: Wait): Promise<R> {
-    return Combiner.of(this.#attached ?? (await this.attach(wait))).submit(change, wait);
+  /**
+   * Like `update`, but it stays to the end although the ensemble is unreachable and the caller has left.
+   * `justRead` saves it a read.
+   */
+  async submit<R>(change: Change<S, R>, wait: Wait, justRead?: Snapshot<S>): Promise<R> {
+    return Combiner.of(this.#attached ?? (await this.attach(wait))).submit(change, wait, justRead);
   }
 
   /** A stream of what `read` finds. Streams of one incarnation and one `name` share their reads. */

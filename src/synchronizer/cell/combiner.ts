@@ -53,8 +53,8 @@ export class Combiner<S extends object> {
   // No timeout or signal is ever given to it: with those, p-queue lets tasks overlap.
   readonly #flushes = new PQueue({ concurrency: 1 });
   readonly #pending = new Set<Update<S>>();
-  /** The state as we last wrote it. It is a good guess for the next write, but no answer to a read. */
-  #written: Snapshot<S> | undefined;
+  /** The state as we last wrote or read it. It is a good guess for the next write, but no answer to a read. */
+  #guess: Snapshot<S> | undefined;
   #stopLingering: Undo = noop;
 
   private constructor(incarnation: Incarnation<S>) {
@@ -72,7 +72,8 @@ export class Combiner<S extends object> {
   }
 
   /** Once `wait` is cancelled, this rejects as soon as it is certain that the update will not be written. */
-  submit<R>(change: Change<S, R>, wait: Wait): Promise<R> {
+  submit<R>(change: Change<S, R>, wait: Wait, justRead?: Snapshot<S>): Promise<R> {
+    if (justRead && justRead.stat.mzxid > (this.#guess?.stat.mzxid ?? 0n)) this.#guess = justRead;
     return new Promise<unknown>((resolve, reject) => {
       const update: Update<S> = { change, wait, resolve, reject, stopListening: noop, inFlight: false };
       this.#pending.add(update);
@@ -100,8 +101,8 @@ export class Combiner<S extends object> {
   }
 
   async #attempt(session: Session, batch: readonly Update<S>[]): Promise<void> {
-    const guess = this.#written;
-    this.#written = undefined;
+    const guess = this.#guess;
+    this.#guess = undefined;
     if (!guess) session.sync();
     const base = guess ?? (await this.#incarnation.read(session));
     const { planned, state, writes } = this.#plan(batch, base.state, session);
@@ -109,6 +110,8 @@ export class Combiner<S extends object> {
       if (!guess) for (const { settle } of planned) settle();
       return;
     }
+    const { version } = base.stat;
+    if (this.#contention.isHopeless(session, version)) return this.#contention.lost(session, version);
     for (const { update } of planned) update.inFlight = true;
     const sentAtMs = performance.now();
     const commit = await this.#committer.commit(session, base, state, writes);
@@ -116,7 +119,7 @@ export class Combiner<S extends object> {
     for (const { update } of planned) update.inFlight = false;
     if (commit.outcome === 'applied') {
       for (const { settle } of planned) settle();
-      if (!(await this.#contention.won(session, roundTripMs))) this.#written = commit.snapshot;
+      if (!(await this.#contention.won(session, roundTripMs))) this.#guess = commit.snapshot;
       return;
     }
     const { path } = this.#incarnation.site;
@@ -128,7 +131,7 @@ export class Combiner<S extends object> {
     for (const { update } of planned) this.#dropIfAbandoned(update);
     if (commit.outcome !== 'retry') return;
     session.reportRetry('update', path, commit.reason);
-    if (commit.reason === 'BAD_VERSION') await this.#contention.lost(session, roundTripMs);
+    if (commit.reason === 'BAD_VERSION') await this.#contention.lost(session, version, roundTripMs);
   }
 
   #plan(

@@ -21,7 +21,7 @@ import { isCount } from '../../core/record.js';
 import { noop } from '../../core/timers.js';
 import { Cell } from '../cell/cell.js';
 import type { Step } from '../cell/combiner.js';
-import type { Incarnation } from '../cell/incarnation.js';
+import type { Incarnation, Snapshot } from '../cell/incarnation.js';
 
 const DEFAULT_CAPACITY = 65_536;
 const RECLAIMS_KEPT = 64;
@@ -37,20 +37,21 @@ export interface Ends {
 }
 
 export interface Survey extends Ends {
+  readonly snapshot: Snapshot<Ends>;
   /** The numbers of the returned items, oldest first. */
   readonly returned: readonly number[];
 }
 
 /** The state is read first: while `reclaims` stays the same, the items listed as returned are still so. */
 export async function survey(incarnation: Incarnation<Ends>, reader: Reader): Promise<Survey> {
-  const [{ state }, taken] = await Promise.all([
+  const [snapshot, taken] = await Promise.all([
     incarnation.read(reader),
     reader.read('getChildren', `${incarnation.folder}/taken`),
   ]);
   const names = taken?.children ?? [];
   const claimed = new Set(names.filter((name) => name.endsWith('.claim')).map((name) => name.split('.')[0]));
   const returned = names.filter((name) => /^(0|[1-9]\d{0,14})$/.test(name) && !claimed.has(name)).map(Number);
-  return { ...state, returned: returned.sort((a, b) => a - b) };
+  return { ...snapshot.state, snapshot, returned: returned.sort((a, b) => a - b) };
 }
 
 export class Claimed {
@@ -116,6 +117,7 @@ export class Items {
       const submitted = this.cell.submit(
         (state, session) => this.#claimStep(state, session, folder, seen),
         wait,
+        seen.snapshot,
       );
       try {
         const claimed = await wait.race(submitted);
