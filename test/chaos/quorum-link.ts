@@ -1,9 +1,13 @@
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const ATTEMPTS = 40;
+const RETRY_MS = 50;
 
 /** The way from one server to another's quorum port, on loopback. While cut it passes nothing, not even a close. */
 export class QuorumLink {
-  readonly #listener = createServer({ noDelay: true }, (socket) => this.#relay(socket));
+  readonly #listener = createServer({ noDelay: true }, (socket) => void this.#relay(socket));
   readonly #sockets = new Set<Socket>();
   #heldBack: (() => void)[] | undefined;
   #target = 0;
@@ -37,21 +41,35 @@ export class QuorumLink {
     await closed;
   }
 
-  #relay(near: Socket): void {
-    const far = connect({ host: '127.0.0.1', port: this.#target, noDelay: true });
-    this.#forward(near, far);
-    this.#forward(far, near);
+  /**
+   * A new leader opens its port a moment after the election. A follower that is refused tries again, but one that is
+   * accepted and then dropped starts another election, so the link does the trying for it.
+   */
+  async #relay(near: Socket): Promise<void> {
+    this.#track(near);
+    for (let attempt = 0; attempt < ATTEMPTS && !near.destroyed; attempt++) {
+      const far = this.#track(connect({ host: '127.0.0.1', port: this.#target, noDelay: true }));
+      const isOpen = await new Promise((resolve) =>
+        far.on('connect', () => resolve(true)).on('close', () => resolve(false)),
+      );
+      if (isOpen) {
+        this.#forward(near, far);
+        return this.#forward(far, near);
+      }
+      await sleep(RETRY_MS);
+    }
+    near.destroy();
+  }
+
+  #track(socket: Socket): Socket {
+    this.#sockets.add(socket);
+    // A reset is one more way to close, and 'close' follows it.
+    return socket.on('error', () => undefined).on('close', () => this.#sockets.delete(socket));
   }
 
   #forward(from: Socket, to: Socket): void {
-    this.#sockets.add(from);
     from.on('data', (bytes) => this.#pass(() => to.write(bytes)));
-    // A reset is one more way to close, and 'close' follows it.
-    from.on('error', () => undefined);
-    from.on('close', () => {
-      this.#sockets.delete(from);
-      this.#pass(() => to.end());
-    });
+    from.on('close', () => this.#pass(() => to.end()));
   }
 
   #pass(action: () => void): void {
