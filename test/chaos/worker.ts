@@ -2,11 +2,11 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { Entry } from '../history/history.js';
+import { bundled } from '../support/bundled.js';
 import { eventually } from './eventually.js';
 
-const PROGRAM = fileURLToPath(new URL('worker-process.ts', import.meta.url));
+const PROGRAM = bundled('worker-process.ts', import.meta.url);
 const PHASES = ['starting', 'working', 'stopped', 'idle'] as const;
 
 /** The parent's handle on a worker-process.ts. */
@@ -26,7 +26,7 @@ export class Worker {
     this.#file = join(folder, `${name}.jsonl`);
     writeFileSync(this.#file, '');
     this.#child = fork(PROGRAM, [connectString, name, this.#file, String(seed)], {
-      execArgv: ['--import', 'tsx', '--no-warnings'],
+      execArgv: ['--no-warnings'],
       stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
     });
     this.#child.stderr!.on('data', (text) => (this.#printed += String(text)));

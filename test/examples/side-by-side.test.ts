@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { startZooKeeper, type ZooKeeperServer } from 'zookeeper-concurrent/testing';
+import { bundled } from '../support/bundled.js';
 import { BARE_MACHINE, launch, launchExample, outputOf, SLOW } from './launch.js';
 
 const having = (file: string) =>
@@ -15,8 +16,12 @@ describe('TypeScript prints what Java prints', SLOW, () => {
     const java = (await launch('java', ['-XX:TieredStopAtLevel=1', `examples/${name}/Main.java`])).stdout;
 
     expect(java.trim().split('\n').length).toBeGreaterThanOrEqual(3);
-    expect(await outputOf(`${name}/main.ts`)).toBe(java);
-    expect(await outputOf(`${name}/main.ts`, { ZOOKEEPER_CONNECT: server.connectString })).toBe(java);
+    const program = bundled(`../../examples/${name}/main.ts`, import.meta.url);
+    for (const ZOOKEEPER_CONNECT of [undefined, server.connectString])
+      expect(await launch(process.execPath, [program], { ZOOKEEPER_CONNECT })).toEqual({
+        stdout: java,
+        stderr: '',
+      });
   });
 });
 

@@ -1,5 +1,4 @@
 /** Faults that strike one holder, waiter or party while the server stays up. */
-import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import {
   BrokenBarrierError,
@@ -10,6 +9,7 @@ import {
   TimeoutError,
   TimeUnit,
 } from 'zookeeper-concurrent';
+import { bundled } from '../support/bundled.js';
 import type { SeenRequest } from '../support/proxy.js';
 import { until, useRealWorld } from '../support/world.js';
 import { Child } from './child.js';
@@ -200,9 +200,8 @@ test('after two of three parties time out, nobody passes until a reset', async (
 });
 
 describe('a process', () => {
-  const PROGRAM = fileURLToPath(new URL('holding-process.ts', import.meta.url));
-  const start = (path: string) =>
-    new Child(process.execPath, ['--import', 'tsx', PROGRAM, world.server.connectString, path]);
+  const PROGRAM = bundled('holding-process.ts', import.meta.url);
+  const start = (path: string) => new Child(process.execPath, [PROGRAM, world.server.connectString, path]);
 
   test('that is killed gives up its lock and its permit, and breaks its barrier', async () => {
     const [zk, path] = [await world.connect(), world.path()];

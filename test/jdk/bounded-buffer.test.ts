@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
+import { bundled } from '../support/bundled.js';
 import { useRealWorld } from '../support/world.js';
 
-const WORKER = fileURLToPath(new URL('bounded-buffer/worker.ts', import.meta.url));
+const WORKER = bundled('bounded-buffer/worker.ts', import.meta.url);
 const ITEMS = 1000;
 /** Each role has two processes of two Tasks. */
 const PER_TASK = ITEMS / 4;
@@ -36,7 +36,7 @@ test(
         count: PER_TASK,
       });
       const { signal } = finished;
-      const { stdout } = await promisify(execFile)(process.execPath, ['--import', 'tsx', WORKER, job], {
+      const { stdout } = await promisify(execFile)(process.execPath, [WORKER, job], {
         signal,
       });
       return JSON.parse(stdout);

@@ -1,6 +1,5 @@
 import { execFile } from 'node:child_process';
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import {
@@ -12,6 +11,7 @@ import {
   ReentrantLock,
   Semaphore,
 } from 'zookeeper-concurrent';
+import { bundled } from '../support/bundled.js';
 import { SHORT_SESSION, until, useMemoryWorld, useRealWorld, type World } from '../support/world.js';
 import { duringCut, duringExpiry } from './recording.js';
 
@@ -162,8 +162,8 @@ describe('on ZooKeeper', () => {
   });
 
   test('the library prints nothing', async () => {
-    const program = fileURLToPath(new URL('programs/eventful.ts', import.meta.url));
-    const args = ['--import', 'tsx', program, world.server.connectString, world.path()];
+    const program = bundled('programs/eventful.ts', import.meta.url);
+    const args = [program, world.server.connectString, world.path()];
     expect(await promisify(execFile)(process.execPath, args)).toEqual({ stdout: '', stderr: '' });
   });
 });

@@ -2,19 +2,19 @@ import { execFile } from 'node:child_process';
 import { appendFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { CountDownLatch } from 'zookeeper-concurrent';
+import { bundled } from '../support/bundled.js';
 import { useRealWorld } from '../support/world.js';
 
 const world = useRealWorld();
 
 /** Resolves when the program has exited by itself, with code 0. */
 function run(program, chroot, settings = {}) {
-  const file = fileURLToPath(new URL(program, import.meta.url));
+  const file = bundled(program, import.meta.url);
   const argument = JSON.stringify({ connectString: world.server.connectString + chroot, ...settings });
-  const running = promisify(execFile)(process.execPath, ['--import', 'tsx', file, argument]);
+  const running = promisify(execFile)(process.execPath, [file, argument]);
   onTestFinished(() => void running.child.kill());
   return running;
 }

@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
-import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
 import type { Client } from 'zookeeper-concurrent';
+import { bundled } from '../support/bundled.js';
 
 const cycle: unknown[] = [];
 cycle.push(cycle);
@@ -22,8 +22,8 @@ export const TEXT = { encode: (text: string) => text, decode: (data: Buffer) => 
 
 /** Runs one of `programs` in a process of its own, which does not outlive the test. */
 export function start(program: string, ...args: string[]) {
-  const file = fileURLToPath(new URL(`programs/${program}.ts`, import.meta.url));
-  const child = spawn(process.execPath, ['--import', 'tsx', file, ...args], {
+  const file = bundled(`programs/${program}.ts`, import.meta.url);
+  const child = spawn(process.execPath, [file, ...args], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const lines: string[] = [];

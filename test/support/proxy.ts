@@ -97,6 +97,13 @@ class Lane {
   }
 }
 
+/** The frames of one tick share a system call. */
+function forward(frame: Buffer, socket: Socket): void {
+  socket.cork();
+  socket.write(frame);
+  process.nextTick(() => socket.uncork());
+}
+
 interface Observer {
   request(request: SeenRequest): ArmedTrap | undefined;
   event(event: SeenEvent): void;
@@ -140,7 +147,10 @@ class Relay {
 
   cut(): void {
     for (const lane of [this.#up, this.#down]) lane.clear();
-    for (const socket of [this.#client, this.#server]) socket.removeAllListeners('close').destroy();
+    for (const socket of [this.#client, this.#server]) {
+      while (socket.writableCorked) socket.uncork();
+      socket.removeAllListeners('close').destroy();
+    }
     this.#doomed?.trap.reach(this.#doomed.request);
     this.#observer.closed();
   }
@@ -156,7 +166,7 @@ class Relay {
     this.#unanswered.push({ request, trap });
     const heldBy = trap?.fault === 'holdRequest' ? trap : undefined;
     heldBy?.reach(request);
-    this.#up.push(() => this.#server.write(frame), heldBy);
+    this.#up.push(() => forward(frame, this.#server), heldBy);
   }
 
   #onReply(frame: Buffer): void {
@@ -165,7 +175,7 @@ class Relay {
     if (xid === XID.notification) {
       const event = describeEvent(frame);
       if (event) this.#observer.event(event);
-      return this.#down.push(() => this.#client.write(frame));
+      return this.#down.push(() => forward(frame, this.#client));
     }
     const index = this.#unanswered.findIndex(({ request }) => request.xid === xid);
     const [answered] = index < 0 ? [] : this.#unanswered.splice(index, 1);
@@ -175,7 +185,7 @@ class Relay {
     }
     const heldBy = answered?.trap?.fault === 'holdReply' ? answered.trap : undefined;
     if (answered) heldBy?.reach(answered.request);
-    this.#down.push(() => this.#client.write(frame), heldBy);
+    this.#down.push(() => forward(frame, this.#client), heldBy);
     this.#cutIfDoomed();
   }
 

@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Request } from '../../src/core/connection.js';
 import { NO_DATA, type Auth } from '../../src/core/znode.js';
 import { REAP_DELAY_MS } from '../../src/testing/memory/database.js';
 import { MemoryServer, type Endpoint, type Transit } from '../../src/testing/memory/server.js';
+import { bundled } from '../support/bundled.js';
 import { create, RecordedSession, valueOf } from './recorded-session.js';
 
 const SYNC: Request = { op: 'sync', path: '/' };
@@ -316,10 +316,10 @@ test('an observer sees events, requests and the ends of sessions in the order th
 
 describe('in a process of its own', () => {
   async function run(program: string, ...args: string[]): Promise<string> {
-    const file = fileURLToPath(new URL(`programs/${program}.ts`, import.meta.url));
+    const file = bundled(`programs/${program}.ts`, import.meta.url);
     const node = promisify(execFile);
     const options = { timeout: 50_000 };
-    return (await node(process.execPath, ['--expose-gc', '--import', 'tsx', file, ...args], options)).stdout;
+    return (await node(process.execPath, ['--expose-gc', file, ...args], options)).stdout;
   }
 
   test('an open client keeps the process alive, and a session that outlives its client does not', async () => {

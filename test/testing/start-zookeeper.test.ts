@@ -3,12 +3,12 @@ import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { getContainerRuntimeClient } from 'testcontainers';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { freePort } from '../../src/testing/free-port.js';
 import { findLocalInstall } from '../../src/testing/local-install.js';
 import { startZooKeeper } from '../../src/testing/start-zookeeper.js';
+import { bundled } from '../support/bundled.js';
 import { fourLetter } from '../support/four-letter.js';
 import { startServer } from '../support/server.js';
 
@@ -49,8 +49,8 @@ test('a port lost to another ZooKeeper is given up for a new one', async () => {
 });
 
 test('the server and its files go when the process that started it is killed', async () => {
-  const program = fileURLToPath(new URL('abandoning-process.ts', import.meta.url));
-  const parent = spawn(process.execPath, ['--import', 'tsx', program], {
+  const program = bundled('abandoning-process.ts', import.meta.url);
+  const parent = spawn(process.execPath, [program], {
     stdio: ['pipe', 'pipe', 'inherit'],
   });
   onTestFinished(() => void parent.kill('SIGKILL'));

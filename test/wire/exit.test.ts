@@ -1,14 +1,14 @@
 import { execFile } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { bundled } from '../support/bundled.js';
 import { greeting, reply, startMockServer, type MockServer } from './mock-server.js';
 
-const PROGRAM = fileURLToPath(new URL('closing-process.ts', import.meta.url));
+const PROGRAM = bundled('closing-process.ts', import.meta.url);
 
 /** Its timers are an hour long, so a process that keeps one fails the test. */
 async function outputOf(mock: MockServer, when: string): Promise<string> {
-  const args = ['--import', 'tsx', PROGRAM, mock.connectString, when];
+  const args = [PROGRAM, mock.connectString, when];
   const { stdout, stderr } = await promisify(execFile)(process.execPath, args, { timeout: 30_000 });
   return (stdout + stderr).trim();
 }
