@@ -5,7 +5,7 @@ import type { Connector } from '../core/connection.js';
 import { diagnostics } from '../core/diagnostics.js';
 import { ClosedError, refusal } from '../core/errors.js';
 import { Gate } from '../core/gate.js';
-import type { Undo } from '../core/timers.js';
+import { afterContinuations, type Undo } from '../core/timers.js';
 import type { ClientState, Settings } from './options.js';
 import { SessionEnded } from './replies.js';
 import { Session, type SessionChange } from './session.js';
@@ -64,6 +64,11 @@ export class Runtime {
     const unreachable = new Cancellation();
     const undo = this.onUnreachable(() => unreachable.cancel());
     await unreachable.bound(work).finally(undo);
+  }
+
+  /** Resolves once a `close()` that is under way has delivered the last replies. */
+  async drained(): Promise<void> {
+    await this.#closing?.then(afterContinuations);
   }
 
   close(): Promise<void> {

@@ -26,6 +26,7 @@ export interface SessionSettings extends SessionOptions {
 
 /** After a pause timers fire before sockets are read, so silence is confirmed a moment later. */
 const CONFIRM_SILENCE_MS = 10;
+const RETRY_REFUSED_MS = 1000;
 
 /** One ZooKeeper session: its link, its lease and its watches. It is connected only while the lease is valid. */
 export class Session implements Reader {
@@ -143,6 +144,11 @@ export class Session implements Reader {
       stopTimer();
       stopListening();
     };
+  }
+
+  /** For a clean-up that the server has refused, since a refusal may pass: an overloaded server's, say. */
+  retryLater(cleanUp: () => Promise<void>): void {
+    void this.ended.sleep(RETRY_REFUSED_MS).then(cleanUp);
   }
 
   reportRetry(operation: string, path: string | undefined, reason: string): void {

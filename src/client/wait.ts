@@ -74,7 +74,8 @@ export class Wait extends Cancellation {
     let stopWatching = noop;
     const stopListening = this.onCancel((cause) => {
       const { runtime, path } = this.#site;
-      stopWatching = runtime.onUnreachable(() => unknown.cancel(outcomeUnknown(path, cause)));
+      const giveUp = (): void => unknown.cancel(outcomeUnknown(path, cause));
+      stopWatching = runtime.onUnreachable(() => void runtime.drained().then(giveUp));
     });
     try {
       return await unknown.race(work);

@@ -13,8 +13,7 @@ import {
   type WaitOptions,
 } from '../core/limits.js';
 import type { TimeUnit } from '../core/time-unit.js';
-import { waitToUpdate } from '../synchronizer/cell/guarded.js';
-import { Line } from '../synchronizer/line/line.js';
+import { waitingLine, waitToUpdate } from '../synchronizer/cell/guarded.js';
 import { Items, survey, type Survey } from '../synchronizer/queue/items.js';
 import { consume, pickUp, work, type InHand } from '../synchronizer/queue/taking.js';
 
@@ -33,8 +32,6 @@ export class BlockingQueue<T> {
   readonly #site: Site;
   readonly #items: Items;
   readonly #codec: ValueCodec<T>;
-  readonly #putters: Line;
-  readonly #takers: Line;
 
   /** Does no I/O. The first use creates the queue, or attaches to it. */
   constructor(client: Client, path: string, options?: QueueOptions<T>) {
@@ -45,8 +42,6 @@ export class BlockingQueue<T> {
       capacity === undefined ? undefined : checkInteger('capacity', capacity, 1),
     );
     this.#codec = new ValueCodec(codec);
-    this.#putters = new Line(this.#site, { family: 'waiter', subfolder: '~putters', fair: false });
-    this.#takers = new Line(this.#site, { family: 'waiter', subfolder: '~takers', fair: false });
   }
 
   /** Adds an item, waiting for room. */
@@ -133,12 +128,12 @@ export class BlockingQueue<T> {
 
   #put(data: Buffer, wait: Wait): Promise<true> {
     const hasRoom = ({ capacity, head, tail }: Survey): boolean => tail - head < capacity;
-    return this.#whenPossible(this.#putters, hasRoom, () => this.#items.add(data, wait), wait);
+    return this.#whenPossible('putters', hasRoom, () => this.#items.add(data, wait), wait);
   }
 
   #pickUp(wait: Wait): Promise<InHand<T>> {
     return this.#whenPossible(
-      this.#takers,
+      'takers',
       (now) => sizeOf(now) > 0,
       () => pickUp(this.#items, this.#codec, wait),
       wait,
@@ -153,7 +148,7 @@ export class BlockingQueue<T> {
   }
 
   async #whenPossible<R>(
-    line: Line,
+    side: 'putters' | 'takers',
     test: (now: Survey) => boolean,
     attempt: () => Promise<R | undefined>,
     wait: Wait,
@@ -163,6 +158,7 @@ export class BlockingQueue<T> {
     wait.attempted();
     const incarnation = await this.#items.cell.attach(wait);
     const isPossible = async (reader: Reader): Promise<boolean> => test(await survey(incarnation, reader));
+    const line = waitingLine(incarnation, side, { family: WAITER.family, fair: false });
     return waitToUpdate({ line, claim: WAITER, isPossible, attempt }, wait);
   }
 }

@@ -1,23 +1,21 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { concatMap, distinctUntilChanged, pairwise, range, type Observable } from 'rxjs';
 import type { Client } from '../client/client.js';
 import type { Reader } from '../client/replies.js';
-import { calling, siteOf, trying, waiting, type Wait } from '../client/wait.js';
+import { siteOf, trying, waiting, type Wait } from '../client/wait.js';
 import { checkFunction, checkInteger } from '../core/arguments.js';
 import { MismatchError } from '../core/errors.js';
 import { javaLimits, type AbortOptions } from '../core/limits.js';
 import type { TimeUnit } from '../core/time-unit.js';
 import { MAX_DATA_BYTES } from '../core/znode.js';
-import { firstMatch } from '../observables/first-match.js';
 import {
   countWaiting,
   isBroken,
   isGenerations,
-  turnAway,
   type Generations,
 } from '../synchronizer/barrier/generations.js';
 import { ARRIVALS, Ledger } from '../synchronizer/barrier/ledger.js';
 import { brokenBarrier, Party } from '../synchronizer/barrier/party.js';
+import { reset, runAction } from '../synchronizer/barrier/reset.js';
 import { Cell } from '../synchronizer/cell/cell.js';
 import type { Incarnation } from '../synchronizer/cell/incarnation.js';
 
@@ -42,14 +40,6 @@ async function readState(incarnation: Incarnation<Generations>, reader: Reader):
   return { parties, waiting: countWaiting(state, arrivals), broken: isBroken(state, arrivals), generation };
 }
 
-async function readIsActing(incarnation: Incarnation<Generations>, reader: Reader): Promise<boolean> {
-  const { state, arrivals } = await new Ledger(incarnation).read(reader);
-  return state.phase === 'tripping' && !isBroken(state, arrivals);
-}
-
-/** The path of the barrier whose action is making the current call. */
-const actionOf = new AsyncLocalStorage<string>();
-
 /** A meeting point for a fixed number of parties in any processes, which can be used again and again. */
 export class CyclicBarrier {
   /** The state: now, and after each change. */
@@ -69,7 +59,7 @@ export class CyclicBarrier {
     const bytesPerParty = Buffer.byteLength(site.runtime.settings.chroot + site.path) + BYTES_PER_PARTY;
     this.#parties = checkInteger('parties', parties, 1, Math.floor(MAX_DATA_BYTES / bytesPerParty));
     if (action !== undefined && action !== null) checkFunction('action', action);
-    this.#action = action && (() => actionOf.run(site.path, action));
+    this.#action = action && (() => runAction(site.path, action));
     this.#cell = new Cell<Generations>(site, {
       kind: 'CyclicBarrier',
       initial: { parties, trips: 0, first: 0, phase: 'open', breaks: [], knownFrom: 0 },
@@ -107,6 +97,7 @@ export class CyclicBarrier {
         return site.runtime.ended.race(wait.outcome(party.run()));
       });
     } catch (error) {
+      party?.abandon();
       // As in Java, an abort breaks the barrier even if it comes before the arrival.
       if (!party && limits.signal?.aborted && error === limits.signal.reason) {
         await trying(site, { timeoutMs: 0 }, (wait) => this.#breakWithoutArriving(wait));
@@ -135,21 +126,7 @@ export class CyclicBarrier {
    * lets a running action finish, unless it is called from that action.
    */
   reset(): Promise<void> {
-    return calling(this.#cell.site, async (wait) => {
-      const ledger = new Ledger(await this.#cell.attach(wait));
-      const isActing = actionOf.getStore() === this.#cell.site.path;
-      for (;;) {
-        const { state: seen, arrivals } = await wait.query((session) => ledger.read(session));
-        const mayInterrupt = isActing || isBroken(seen, arrivals);
-        const isReset = await this.#cell.update((state) => {
-          if (state.phase === 'tripping' && !(mayInterrupt && state.first === seen.first))
-            return { result: false };
-          return { result: true, state: turnAway(state, arrivals, 'open') };
-        }, wait);
-        if (isReset) return;
-        await firstMatch(this.#cell.stream('acting', readIsActing), (acting) => !acting, wait);
-      }
-    });
+    return reset(this.#cell);
   }
 
   /**

@@ -60,9 +60,10 @@ export class Lock<H extends Hold = Hold> {
 
   /** Who holds the lock and who waits, other libraries' clients included: now, and after each change. */
   get state$(): Observable<LockState> {
+    if (this.#state$) return this.#state$;
     const { key, line } = this.#ownership;
     const roster = new Roster(line.folder);
-    return (this.#state$ ??= follow(
+    return (this.#state$ = follow(
       this.#site.runtime,
       key,
       async (reader) => (await roster.readState(reader)).state,

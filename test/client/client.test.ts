@@ -16,7 +16,8 @@ import {
   watchData,
 } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../src/client/runtime.js';
-import { lineAt, record, track, untilInLine } from '../contract/waiting.js';
+import { lineAt, track, untilInLine } from '../support/waiting.js';
+import { record } from '../support/recording.js';
 import { startProxy } from '../support/proxy.js';
 import { SHORT_SESSION, until, useRealWorld } from '../support/world.js';
 

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { BrokenBarrierError, ClosedError, CyclicBarrier, TimeoutError, TimeUnit } from 'zookeeper-concurrent';
+import { record } from '../support/recording.js';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
-import { gate, record, roundTrips, track } from './waiting.js';
+import { gate, roundTrips, track } from '../support/waiting.js';
 
 const { MILLISECONDS } = TimeUnit;
 

@@ -9,7 +9,7 @@ import {
   TimeUnit,
 } from 'zookeeper-concurrent';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
-import { gate, MODES, roundTrips, track, untilQueued } from './waiting.js';
+import { gate, MODES, roundTrips, track, untilQueued } from '../support/waiting.js';
 
 const { MILLISECONDS, MINUTES } = TimeUnit;
 

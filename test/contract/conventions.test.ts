@@ -12,7 +12,7 @@ import {
   Semaphore,
 } from 'zookeeper-concurrent';
 import { onBothEnsembles, until } from '../support/world.js';
-import { lineAt, track } from './waiting.js';
+import { lineAt, track } from '../support/waiting.js';
 
 /** `occupy` uses a primitive and leaves its mark at the path, until what it gives is disposed of. */
 const KINDS = [

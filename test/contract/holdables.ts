@@ -1,6 +1,6 @@
 /** Locks and permits behind one set of names, for the suites about what they have in common. */
 import { ReentrantLock, ReentrantReadWriteLock, Semaphore } from 'zookeeper-concurrent';
-import { MODES } from './waiting.js';
+import { MODES } from '../support/waiting.js';
 
 const fromLock = (lock) => ({
   primitive: lock,

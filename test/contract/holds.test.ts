@@ -7,9 +7,10 @@ import {
   TimeoutError,
   TimeUnit,
 } from 'zookeeper-concurrent';
+import { record } from '../support/recording.js';
 import { onBothEnsembles, RealWorld, SHORT_SESSION, until, useMemoryWorld } from '../support/world.js';
 import { HOLDABLES } from './holdables.js';
-import { lineAt, record, roundTrips, track, untilInLine, untilQueued } from './waiting.js';
+import { lineAt, roundTrips, track, untilInLine, untilQueued } from '../support/waiting.js';
 
 const { DAYS, MILLISECONDS, NANOSECONDS, SECONDS } = TimeUnit;
 

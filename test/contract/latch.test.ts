@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { CountDownLatch, TimeUnit } from 'zookeeper-concurrent';
+import { record } from '../support/recording.js';
 import { onBothEnsembles, RealWorld, SHORT_SESSION, until } from '../support/world.js';
-import { record, roundTrips, track } from './waiting.js';
+import { roundTrips, track } from '../support/waiting.js';
 
 const { MILLISECONDS, NANOSECONDS } = TimeUnit;
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { HoldLostError, ReentrantLock, Task, TimeUnit } from 'zookeeper-concurrent';
 import { onBothEnsembles, until } from '../support/world.js';
-import { lineAt, MODES, track, untilInLine } from './waiting.js';
+import { lineAt, MODES, track, untilInLine } from '../support/waiting.js';
 
 onBothEnsembles((world) => {
   test('a lock is unfair by default', async () => {

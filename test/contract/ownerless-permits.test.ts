@@ -9,7 +9,7 @@ import {
   UnsupportedOperationError,
 } from 'zookeeper-concurrent';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
-import { MODES, track, untilQueued } from './waiting.js';
+import { MODES, track, untilQueued } from '../support/waiting.js';
 
 onBothEnsembles((world) => {
   describe.each(MODES)('$mode ownerless permits', ({ fair }) => {

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { IllegalMonitorStateError, ReentrantLock, Task, TimeoutError } from 'zookeeper-concurrent';
 import { onBothEnsembles, until, useMemoryWorld } from '../support/world.js';
-import { gate, MODES, roundTrips, track, untilQueued, warningsAbout } from './waiting.js';
+import { gate, MODES, roundTrips, track, untilQueued, warningsAbout } from '../support/waiting.js';
 
 const ADVICE = /(?=.*Task\.run)(?=.*withLock)/;
 

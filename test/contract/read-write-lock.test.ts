@@ -7,8 +7,9 @@ import {
   TimeUnit,
   UnsupportedOperationError,
 } from 'zookeeper-concurrent';
+import { record } from '../support/recording.js';
 import { onBothEnsembles } from '../support/world.js';
-import { gate, MODES, record, roundTrips, track, untilQueued } from './waiting.js';
+import { gate, MODES, roundTrips, track, untilQueued } from '../support/waiting.js';
 
 test('ReadWriteLock is another name for ReentrantReadWriteLock', () => {
   expect(ReadWriteLock).toBe(ReentrantReadWriteLock);

@@ -2,7 +2,7 @@ import { firstValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
 import { Semaphore } from 'zookeeper-concurrent';
 import { onBothEnsembles, RealWorld } from '../support/world.js';
-import { MODES, roundTrips, track, untilQueued, warningsAbout } from './waiting.js';
+import { MODES, roundTrips, track, untilQueued, warningsAbout } from '../support/waiting.js';
 
 const MAX_INT = 2 ** 31 - 1;
 

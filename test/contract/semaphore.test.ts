@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { IllegalMonitorStateError, Semaphore, Task, TimeUnit } from 'zookeeper-concurrent';
+import { record } from '../support/recording.js';
 import { onBothEnsembles } from '../support/world.js';
-import { MODES, record, roundTrips, track, untilQueued, warningsAbout } from './waiting.js';
+import { MODES, roundTrips, track, untilQueued, warningsAbout } from '../support/waiting.js';
 
 const { MILLISECONDS } = TimeUnit;
 

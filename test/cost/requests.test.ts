@@ -8,7 +8,7 @@ import {
   Semaphore,
   Task,
 } from 'zookeeper-concurrent';
-import { MODES, roundTrips, track, untilInLine, untilQueued } from '../contract/waiting.js';
+import { MODES, roundTrips, track, untilInLine, untilQueued } from '../support/waiting.js';
 import { until, useRealWorld } from '../support/world.js';
 
 const world = useRealWorld();

@@ -11,7 +11,8 @@ import { findLocalInstall } from '../../src/testing/local-install.js';
 import { QUICK_START_FLAGS } from '../../src/testing/server-settings.js';
 import { useMemoryWorld, useRealWorld, type World } from '../support/world.js';
 import { CLAIMS } from './claims.js';
-import { contendersAt, Gauge, repeat, started, untilInLine } from './line.js';
+import { lineAt, untilInLine } from '../support/waiting.js';
+import { Gauge, repeat, started } from './calls.js';
 
 const TOP = 2 ** 31 - 1;
 const NEXT = TOP - 2;
@@ -103,7 +104,7 @@ function suite(world: World, nearTheTop: (zk: Client) => Promise<string>) {
     await theirs!.setPermits(4);
     await (await queued.result).release();
     await ours!.release(2);
-    expect(await contendersAt(zk, path)).toEqual([]);
+    expect(await lineAt(zk, path)).toEqual([]);
   });
 
   test('permits that are asked for together and released in part never exceed the size', async () => {
@@ -143,7 +144,7 @@ describe('on ZooKeeper', () => {
       const first = await lock.lock();
       const rest = repeat(30, () => lock.withLock(() => gauge.use()));
       await untilInLine(zk, path, 31);
-      const names = await contendersAt(zk, path);
+      const names = await lineAt(zk, path);
       expect(await lock.getQueueLength()).toBe(30);
       await first.release();
       await rest;

@@ -14,7 +14,8 @@ import type { SeenRequest } from '../support/proxy.js';
 import { until, useRealWorld } from '../support/world.js';
 import { Child } from './child.js';
 import { CLAIMS } from './claims.js';
-import { contendersAt, repeat, started, untilInLine } from './line.js';
+import { lineAt, untilInLine } from '../support/waiting.js';
+import { repeat, started } from './calls.js';
 
 const world = useRealWorld();
 const { MILLISECONDS } = TimeUnit;
@@ -75,7 +76,7 @@ describe.each(CLAIMS)('$kind', ({ take, rival }) => {
     await untilInLine(third, path, 3);
     giveUp.abort();
     await expect(joined).rejects.toBe(giveUp.signal.reason);
-    expect([(await contendersAt(third, path)).length, next.settled]).toEqual([2, false]);
+    expect([(await lineAt(third, path)).length, next.settled]).toEqual([2, false]);
     await held.release();
     await (await next.result).release();
   });
@@ -230,6 +231,6 @@ describe('a process', () => {
     expect(JSON.parse(await child.ask('go'))).toEqual([true, false, false, 'HoldLostError', 'HoldLostError']);
     expect(await child.exited).toBe(0);
     expect(hold.fencingToken).toBeGreaterThan(token);
-    expect(await contendersAt(zk, `${path}/lock`)).toHaveLength(1);
+    expect(await lineAt(zk, `${path}/lock`)).toHaveLength(1);
   });
 });

@@ -13,7 +13,8 @@ import {
   type Client,
 } from 'zookeeper-concurrent';
 import { until, useRealWorld } from '../support/world.js';
-import { started, untilInLine } from './line.js';
+import { untilInLine } from '../support/waiting.js';
+import { started } from './calls.js';
 
 const world = useRealWorld();
 const { MILLISECONDS, HOURS } = TimeUnit;
@@ -92,8 +93,8 @@ test('with the server stopped every wait ends, nothing spins, and the clean-up f
 
   const giveUp = new AbortController();
   const waiting = callAll(ours, HOURS.toMillis(1), giveUp.signal);
-  const lines = { lock: 2, rw: 3, leased: 2, election: 2, 'ownerless/~waiters': 1 };
-  for (const [name, length] of Object.entries({ ...lines, 'empty/~takers': 1, 'full/~putters': 1 })) {
+  const lines = { lock: 2, rw: 3, leased: 2, election: 2, 'ownerless/~waiters-*': 1 };
+  for (const [name, length] of Object.entries({ ...lines, 'empty/~takers-*': 1, 'full/~putters-*': 1 })) {
     await untilInLine(holder, `${root}/${name}`, length);
   }
   await until(async () => (await theirs.barrier.getNumberWaiting()) === 1);

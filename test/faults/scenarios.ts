@@ -21,7 +21,8 @@ import {
   type Client,
 } from 'zookeeper-concurrent';
 import { until } from '../support/world.js';
-import { contendersAt, Gauge, repeat, started, untilInLine } from './line.js';
+import { lineAt, untilInLine } from '../support/waiting.js';
+import { Gauge, repeat, started } from './calls.js';
 
 export interface Stage {
   readonly path: string;
@@ -40,7 +41,7 @@ const locks: Record<string, Scenario> = {
   async 'a free lock'({ path, observer, each }) {
     const [lock] = each((zk) => new ReentrantLock(zk, path));
     const hold = await lock.lock();
-    expect(await contendersAt(observer, path)).toHaveLength(1);
+    expect(await lineAt(observer, path)).toHaveLength(1);
     expect(await lock.isLocked()).toBe(true);
     expect((await firstValueFrom(lock.state$)).holders).toHaveLength(1);
     await lock.unlock();
@@ -59,7 +60,7 @@ const locks: Record<string, Scenario> = {
     expect([await b.getQueueLength(), next.settled, first.isValid()]).toEqual([1, false, true]);
     await first.release();
     expect((await next.result).fencingToken).toBeGreaterThan(first.fencingToken);
-    expect(await contendersAt(observer, path)).toHaveLength(1);
+    expect(await lineAt(observer, path)).toHaveLength(1);
     expect([await a.tryLock(), await a.tryLock(20, MILLISECONDS)]).toEqual([false, false]);
     await b.unlock();
   },
@@ -130,7 +131,7 @@ const locks: Record<string, Scenario> = {
     const [lock] = each((zk) => new ReentrantLock(zk, path));
     await lock.withLock(async () => {
       expect(await lock.newCondition().await(10, MILLISECONDS)).toBe(false);
-      expect(await contendersAt(observer, path)).toHaveLength(1);
+      expect(await lineAt(observer, path)).toHaveLength(1);
     });
   },
 };
@@ -146,7 +147,7 @@ const semaphores: Record<string, Scenario> = {
     expect([await b.getQueueLength(), two.settled]).toEqual([1, false]);
     await a.release(1);
     await two.result;
-    expect(await contendersAt(observer, path)).toHaveLength(2);
+    expect(await lineAt(observer, path)).toHaveLength(2);
     await a.release(1);
     await b.release(2);
     await untilInLine(observer, path, 0);
@@ -184,7 +185,7 @@ const semaphores: Record<string, Scenario> = {
     const [a, b, seen] = each((zk) => new Semaphore(zk, path, 2, { leased: false }));
     await a.acquire();
     const waiter = started(b.acquire(2));
-    await untilInLine(observer, `${path}/~waiters`, 1);
+    await untilInLine(observer, `${path}/~waiters-*`, 1);
     await a.release(5);
     await waiter.result;
     await b.withPermits(1, async () => expect(await seen.availablePermits()).toBe(3));
@@ -304,12 +305,12 @@ const data: Record<string, Scenario> = {
   async 'a queue that is empty, then full'({ path, observer, each }) {
     const [a, b, seen] = each((zk) => new BlockingQueue<number>(zk, path, { capacity: 1 }));
     const taken = started(b.take());
-    await untilInLine(observer, `${path}/~takers`, 1);
+    await untilInLine(observer, `${path}/~takers-*`, 1);
     await a.put(1);
     expect(await taken.result).toBe(1);
     await a.put(2);
     const put = started(a.put(3));
-    await untilInLine(observer, `${path}/~putters`, 1);
+    await untilInLine(observer, `${path}/~putters-*`, 1);
     expect([await b.take(), await b.poll(1, MINUTES), await seen.size()]).toEqual([2, 3, 0]);
     await put.result;
     await seen.destroy();
@@ -338,7 +339,7 @@ const recipes: Record<string, Scenario> = {
       { id: 'a', data: 1 },
       { id: 'b', data: 2 },
     ]);
-    expect(await contendersAt(observer, path)).toHaveLength(2);
+    expect(await lineAt(observer, path)).toHaveLength(2);
     for (const membership of memberships) await membership.leave();
     await untilInLine(observer, path, 0);
     expect(await a.getMembers()).toEqual([]);

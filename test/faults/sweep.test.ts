@@ -6,7 +6,7 @@ import { afterAll, expect, test } from 'vitest';
 import { connect, type Client } from 'zookeeper-concurrent';
 import type { SeenRequest } from '../support/proxy.js';
 import { useRealWorld } from '../support/world.js';
-import { repeat } from './line.js';
+import { repeat } from './calls.js';
 import { SCENARIOS, type Scenario } from './scenarios.js';
 
 const world = useRealWorld();

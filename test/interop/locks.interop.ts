@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { ReadWriteLock, ReentrantLock, Task, TimeUnit } from 'zookeeper-concurrent';
-import { Gauge, repeat, started } from '../faults/line.js';
+import { Gauge, repeat, started } from '../faults/calls.js';
 import { useRealWorld } from '../support/world.js';
 import { curator, kazoo, untilShown, usePeer } from './peer.js';
 

@@ -8,7 +8,7 @@ import {
   Task,
   TimeUnit,
 } from 'zookeeper-concurrent';
-import { untilQueued } from '../contract/waiting.js';
+import { untilQueued } from '../support/waiting.js';
 import { onBothEnsembles } from '../support/world.js';
 import { DIFFERENCES } from './replayer/plan.js';
 

@@ -13,7 +13,7 @@ import {
 } from 'zookeeper-concurrent';
 import { bundled } from '../support/bundled.js';
 import { SHORT_SESSION, until, useMemoryWorld, useRealWorld, type World } from '../support/world.js';
-import { duringCut, duringExpiry } from './recording.js';
+import { duringCut, duringExpiry } from '../support/recording.js';
 
 /** The messages of these channels, in order, each with the name of its channel. */
 function listen(...channels: string[]) {

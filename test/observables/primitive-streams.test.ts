@@ -16,7 +16,14 @@ import {
   type LockState,
 } from 'zookeeper-concurrent';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
-import { duringCut, duringExpiry, ownerAndStranger, record, untilWatches, upTo } from './recording.js';
+import {
+  duringCut,
+  duringExpiry,
+  ownerAndStranger,
+  record,
+  untilWatches,
+  upTo,
+} from '../support/recording.js';
 
 type Stream = (zk: Client, path: string) => Observable<unknown>;
 

@@ -3,7 +3,7 @@ import { watchChildren, watchData, watchEvents, watchExists, type Client } from 
 import { runtimeOf } from '../../src/client/runtime.js';
 import { startServer } from '../support/server.js';
 import { SHORT_SESSION, useMemoryWorld, useRealWorld, type World } from '../support/world.js';
-import { duringCut, record, untilWatches } from './recording.js';
+import { duringCut, record, untilWatches } from '../support/recording.js';
 
 const sessionEvent = (state: string) => ({ type: 'None', state, path: null });
 

@@ -10,7 +10,14 @@ import {
   type Client,
 } from 'zookeeper-concurrent';
 import { SHORT_SESSION, until, useMemoryWorld, useRealWorld, type World } from '../support/world.js';
-import { duringCut, duringExpiry, ownerAndStranger, record, untilWatches, upTo } from './recording.js';
+import {
+  duringCut,
+  duringExpiry,
+  ownerAndStranger,
+  record,
+  untilWatches,
+  upTo,
+} from '../support/recording.js';
 
 const watchText = (zk: Client, path: string) =>
   watchData(zk, path).pipe(map((node) => node && node.data.toString()));

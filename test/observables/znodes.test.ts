@@ -7,7 +7,7 @@ import {
   type Client,
 } from 'zookeeper-concurrent';
 import { SHORT_SESSION, until, useMemoryWorld, useRealWorld, type World } from '../support/world.js';
-import { ownerAndStranger } from './recording.js';
+import { ownerAndStranger } from '../support/recording.js';
 
 async function withNode(world: World, options = {}) {
   const [zk, other] = await Promise.all([world.connect(options), world.connect()]);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { AtomicLong, AtomicReference, DestroyedError, MismatchError } from 'zookeeper-concurrent';
-import { record, upTo } from '../observables/recording.js';
+import { record, upTo } from '../support/recording.js';
 import { startProxy } from '../support/proxy.js';
 import { onBothEnsembles, RealWorld } from '../support/world.js';
 import { expectBadValuesRefused, start, TEXT } from './fixtures.js';

@@ -8,8 +8,8 @@ import {
   TimeoutError,
   TimeUnit,
 } from 'zookeeper-concurrent';
-import { gate, track, untilInLine } from '../contract/waiting.js';
-import { duringCut, untilWatches, upTo } from '../observables/recording.js';
+import { gate, track, untilInLine } from '../support/waiting.js';
+import { duringCut, untilWatches, upTo } from '../support/recording.js';
 import { onBothEnsembles, RealWorld, SHORT_SESSION, until } from '../support/world.js';
 import { expectBadValuesRefused, folderOf, start, TEXT } from './fixtures.js';
 
@@ -45,7 +45,7 @@ onBothEnsembles((world) => {
     ];
     expect(offers).toEqual([true, false, false]);
     const put = queue.put(3);
-    await untilInLine(zk, `${path}/~putters`, 1);
+    await untilInLine(zk, `${path}/~putters-*`, 1);
     expect([await queue.take(), await put, await queue.take()]).toEqual([1, undefined, 3]);
     await expect(new BlockingQueue(zk, path, { capacity: 2 }).size()).rejects.toBeInstanceOf(MismatchError);
   });
@@ -75,15 +75,15 @@ onBothEnsembles((world) => {
     const { queues, queue, zk, path } = await setUp(2);
     const giveUp = new AbortController();
     const quitter = track(queue.take({ signal: giveUp.signal }));
-    await untilInLine(zk, `${path}/~takers`, 1);
+    await untilInLine(zk, `${path}/~takers-*`, 1);
     const patient = queues[1]!.take();
-    await untilInLine(zk, `${path}/~takers`, 2);
+    await untilInLine(zk, `${path}/~takers-*`, 2);
     giveUp.abort('enough');
     expect(await quitter.outcome).toBe('enough');
     await queue.put('a');
     expect(await patient).toBe('a');
     const last = track(queues[1]!.take());
-    await untilInLine(zk, `${path}/~takers`, 1);
+    await untilInLine(zk, `${path}/~takers-*`, 1);
     await queue.destroy();
     expect(await last.outcome).toBeInstanceOf(DestroyedError);
   });
@@ -140,6 +140,23 @@ onBothEnsembles((world) => {
     expect(await queue.take()).toHaveLength(512 * 1024 - 2);
   });
 
+  test('every waiter hears of a destroy, although a new queue at the path has a waiter too', async () => {
+    const { queue, clients, path } = await setUp(2);
+    // More than one node serves, so the rest have to queue again.
+    const takes = upTo(100).map(() => track(queue.take()).outcome);
+    await untilInLine(clients[1], `${path}/~takers-*`, 1);
+    const successor = new BlockingQueue(clients[1]!, path);
+    let taken;
+    await duringCut(world, clients[0]!, async () => {
+      await new BlockingQueue(clients[1]!, path).destroy();
+      taken = successor.take();
+      await untilInLine(clients[1], `${path}/~takers-*`, 2);
+    });
+    expect(await Promise.all(takes)).toEqual(upTo(100).map(() => expect.any(DestroyedError)));
+    await successor.put('item');
+    expect(await taken).toBe('item');
+  });
+
   if (!(world instanceof RealWorld)) return;
 
   test('a worker killed in the middle of an item hands it to another', async () => {
@@ -169,7 +186,7 @@ onBothEnsembles((world) => {
     const takes = [];
     for (const consumer of queues.slice(1)) {
       takes.push(consumer.take());
-      await untilInLine(zk, `${path}/~takers`, takes.length);
+      await untilInLine(zk, `${path}/~takers-*`, takes.length);
     }
     await untilWatches(world, 9);
     const proxies = clients.slice(1).map((client) => world.proxyOf(client));

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Group, TimeoutError } from 'zookeeper-concurrent';
-import { roundTrips, track, untilInLine } from '../contract/waiting.js';
-import { record } from '../observables/recording.js';
+import { roundTrips, track, untilInLine } from '../support/waiting.js';
+import { record } from '../support/recording.js';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 import { expectBadValuesRefused } from './fixtures.js';
 

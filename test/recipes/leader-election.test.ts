@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { ClosedError, LeaderElection, TimeoutError, type Hold } from 'zookeeper-concurrent';
-import { gate, track, untilInLine } from '../contract/waiting.js';
-import { duringCut, record, upTo } from '../observables/recording.js';
+import { gate, track, untilInLine } from '../support/waiting.js';
+import { duringCut, record, upTo } from '../support/recording.js';
 import { onBothEnsembles, RealWorld, SHORT_SESSION, until } from '../support/world.js';
 import { start } from './fixtures.js';
 

@@ -1,7 +1,7 @@
 import { concatMap } from 'rxjs';
 import { expect, test } from 'vitest';
 import { DestroyedError, MismatchError, Topic } from 'zookeeper-concurrent';
-import { duringCut, duringExpiry, record, upTo } from '../observables/recording.js';
+import { duringCut, duringExpiry, record, upTo } from '../support/recording.js';
 import { onBothEnsembles, SHORT_SESSION } from '../support/world.js';
 import { expectBadValuesRefused, folderOf, TEXT } from './fixtures.js';
 

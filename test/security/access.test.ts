@@ -22,7 +22,8 @@ import {
   type Client,
 } from 'zookeeper-concurrent';
 import { freePort } from '../../src/testing/free-port.js';
-import { started, untilInLine } from '../faults/line.js';
+import { untilInLine } from '../support/waiting.js';
+import { started } from '../faults/calls.js';
 import { until, useRealWorld } from '../support/world.js';
 import { failureOf, printed, recordDiagnostics } from './secrets.js';
 

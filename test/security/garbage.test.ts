@@ -19,7 +19,8 @@ import {
   type Client,
 } from 'zookeeper-concurrent';
 import { CLAIMS } from '../faults/claims.js';
-import { started, untilInLine } from '../faults/line.js';
+import { untilInLine } from '../support/waiting.js';
+import { started } from '../faults/calls.js';
 import { until, useRealWorld } from '../support/world.js';
 
 const world = useRealWorld();

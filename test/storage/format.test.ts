@@ -16,7 +16,7 @@ import {
   Topic,
   type Client,
 } from 'zookeeper-concurrent';
-import { started } from '../faults/line.js';
+import { started } from '../faults/calls.js';
 import { MemoryWorld, useRealWorld } from '../support/world.js';
 import { arrange, ROOT, TEXT } from './mid-life.js';
 import { buildTree, recordTree, type StoredNode } from './stored-nodes.js';

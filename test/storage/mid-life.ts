@@ -15,7 +15,8 @@ import {
   Topic,
   type Client,
 } from 'zookeeper-concurrent';
-import { started, untilInLine } from '../faults/line.js';
+import { untilInLine } from '../support/waiting.js';
+import { started } from '../faults/calls.js';
 import { until } from '../support/world.js';
 
 export const ROOT = '/app';
@@ -65,7 +66,7 @@ async function semaphores(zk: Client) {
   const ownerless = new Semaphore(zk, `${ROOT}/ownerless`, 3, { leased: false });
   await ownerless.acquire(2);
   started(ownerless.acquire(2));
-  await untilInLine(zk, `${ROOT}/ownerless/~waiters`, 1);
+  await untilInLine(zk, `${ROOT}/ownerless/~waiters-*`, 1);
 }
 
 async function barriers(zk: Client) {
@@ -91,10 +92,10 @@ async function queues(zk: Client) {
   await queue.put({ waiting: 1 });
   await queue.put({ waiting: 2 });
   started(queue.put('blocked'));
-  await untilInLine(zk, `${ROOT}/queue/~putters`, 1);
+  await untilInLine(zk, `${ROOT}/queue/~putters-*`, 1);
 
   started(new BlockingQueue(zk, `${ROOT}/empty`).take());
-  await untilInLine(zk, `${ROOT}/empty/~takers`, 1);
+  await untilInLine(zk, `${ROOT}/empty/~takers-*`, 1);
 }
 
 async function values(zk: Client) {

@@ -37,6 +37,7 @@ export class Party {
   /** What this party rejects with, if it was the one to break its generation. */
   #ownFailure: { readonly error: unknown } | undefined;
   #watchesList = false;
+  #isAbandoned = false;
 
   constructor(ledger: Ledger, parties: number, wait: Wait, action: (() => unknown) | undefined) {
     this.#ledger = ledger;
@@ -67,6 +68,11 @@ export class Party {
       stopListening();
       void this.#node?.discard();
     }
+  }
+
+  /** The caller has left without an outcome, so this party must not start a trip in its name. */
+  abandon(): void {
+    this.#isAbandoned = true;
   }
 
   async #attend(lookout: Lookout): Promise<Outcome> {
@@ -134,7 +140,9 @@ export class Party {
     }
     const isLast = this.#number === lastOf(state);
     if (isLast && state.phase === 'tripping') return this.#finishTrip(standing, session);
-    if (isLast && (!this.#wait.cancelled || this.#wait.timedOut)) return this.#startTrip(standing, session);
+    // The last party waits for nobody, so its timeout does not stop it.
+    const mayTrip = !this.#wait.cancelled || (this.#wait.timedOut && !this.#isAbandoned);
+    if (isLast && mayTrip) return this.#startTrip(standing, session);
 
     this.#wait.attempted();
     const isMember = this.#number <= lastOf(state);

@@ -2,7 +2,8 @@ import { lookingOut, type Lookout } from '../../client/lookout.js';
 import type { Reader } from '../../client/replies.js';
 import type { Wait } from '../../client/wait.js';
 import type { Claim } from '../../core/contender-name.js';
-import type { Line } from '../line/line.js';
+import { Line, type LineOptions } from '../line/line.js';
+import type { Incarnation } from './incarnation.js';
 
 /** An update that may have to wait for the state to allow it. */
 export interface Guarded<R> {
@@ -12,6 +13,18 @@ export interface Guarded<R> {
   isPossible(reader: Reader): Promise<boolean>;
   /** Gives `undefined` if it turns out not to be possible. */
   attempt(): Promise<R | undefined>;
+}
+
+/**
+ * A line for one incarnation's waiters. Only its head reads the state, so behind a later incarnation's waiter
+ * nobody would hear of a `destroy()`. It stands outside the incarnation's folder, which joining must not revive.
+ */
+export function waitingLine(
+  { site, id }: Pick<Incarnation<object>, 'site' | 'id'>,
+  name: string,
+  options: LineOptions,
+): Line {
+  return new Line(site, { ...options, subfolder: `~${name}-${id}` });
 }
 
 /**

@@ -8,8 +8,6 @@ import { nameOf } from '../../core/paths.js';
 import { noop } from '../../core/timers.js';
 import { ANY_VERSION } from '../../core/znode.js';
 
-const RETRY_REFUSED_MS = 1000;
-
 /**
  * One ephemeral node of ours in a folder. Whatever replies are lost, there is at most one, and once it is
  * removed there is none: its name carries an id by which it can be found.
@@ -99,8 +97,8 @@ export class OwnNode {
         this.session.ownNodes--;
         return wasThere;
       } catch (refused) {
-        // The node blocks everyone behind it, and a refusal may pass: an overloaded server's, say.
-        void this.session.ended.sleep(RETRY_REFUSED_MS).then(() => this.discard());
+        // The node blocks everyone behind it.
+        this.session.retryLater(() => this.discard());
         throw refused;
       }
     });

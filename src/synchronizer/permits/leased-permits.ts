@@ -144,7 +144,9 @@ export class LeasedPermits implements Permits {
       const holders = contenders.slice(0, countAdmitted({ contenders, capacity: capacityOf(state) }));
       const [size, result] = change(state.size, permitsOf(holders));
       if (checkNoOverflow(this.#cell.site.path, size) === state.size) return { result };
-      const floor = String(holders.at(-1)?.place ?? state.floor);
+      // Another resize may have seen a later line than this one has.
+      const last = holders.at(-1)?.place ?? -1n;
+      const floor = last > BigInt(state.floor) ? String(last) : state.floor;
       return { result, state: { ...state, size, floor, peak: Math.max(state.peak, size) } };
     });
     this.#line?.stopHandOffs();

@@ -1,4 +1,4 @@
-/** Java's own semaphore: a counter in a cell, which anyone may raise. Its waiters queue under `~waiters`. */
+/** Java's own semaphore: a counter in a cell, which anyone may raise. */
 import type { Observable } from 'rxjs';
 import type { Reader } from '../../client/replies.js';
 import type { Site, Wait } from '../../client/wait.js';
@@ -6,8 +6,9 @@ import { MIN_INT } from '../../core/arguments.js';
 import { permitsClaim } from '../../core/contender-name.js';
 import { isBetween } from '../../core/record.js';
 import type { Cell } from '../cell/cell.js';
-import { waitToUpdate } from '../cell/guarded.js';
-import { Line } from '../line/line.js';
+import { waitingLine, waitToUpdate } from '../cell/guarded.js';
+import type { Incarnation } from '../cell/incarnation.js';
+import type { Line } from '../line/line.js';
 import { Roster } from '../line/roster.js';
 import { checkNoOverflow, semaphoreCell, type Permits, type SemaphoreState, type Sized } from './permits.js';
 
@@ -15,18 +16,21 @@ interface Counter extends Sized {
   readonly available: number;
 }
 
+function lineOf(incarnation: Incarnation<Counter>): Line {
+  return waitingLine(incarnation, 'waiters', { family: 'Semaphore', fair: true });
+}
+
 export class OwnerlessPermits implements Permits {
   readonly state$: Observable<SemaphoreState>;
   readonly #cell: Cell<Counter>;
-  readonly #line: Line;
 
   constructor(site: Site, size: number) {
     this.#cell = semaphoreCell(site, { leased: false, size, available: size }, ({ available }) =>
       isBetween(available, MIN_INT),
     );
-    this.#line = new Line(site, { family: 'Semaphore', subfolder: '~waiters', fair: true });
-    const roster = new Roster(this.#line.folder);
+    let roster: Roster | undefined;
     this.state$ = this.#cell.stream('semaphore', async (incarnation, reader) => {
+      roster ??= new Roster(lineOf(incarnation).folder);
       const [{ state: line }, { state }] = await Promise.all([
         roster.readState(reader),
         incarnation.read(reader),
@@ -54,7 +58,10 @@ export class OwnerlessPermits implements Permits {
       const incarnation = await this.#cell.attach(wait);
       const isPossible = async (reader: Reader): Promise<boolean> =>
         (await incarnation.read(reader)).state.available >= permits;
-      await waitToUpdate({ line: this.#line, claim: permitsClaim(permits), isPossible, attempt }, wait);
+      await waitToUpdate(
+        { line: lineOf(incarnation), claim: permitsClaim(permits), isPossible, attempt },
+        wait,
+      );
     }
     return { release: () => this.release(permits) };
   }
@@ -69,7 +76,10 @@ export class OwnerlessPermits implements Permits {
 
   queueLength(wait?: Wait): Promise<number> {
     return this.#cell.query(async (incarnation, reader) => {
-      const [{ contenders }] = await Promise.all([this.#line.folder.view(reader), incarnation.read(reader)]);
+      const [{ contenders }] = await Promise.all([
+        lineOf(incarnation).folder.view(reader),
+        incarnation.read(reader),
+      ]);
       return contenders.length;
     }, wait);
   }

@@ -10,7 +10,7 @@
  * Taking is two steps, claim and finish, so an item is safe in ZooKeeper until its taker has the value in
  * hand. One that is taken but unclaimed has been returned, by choice or by a death, and goes out first.
  */
-import { failed, SessionEnded, valueOf, type Reader } from '../../client/replies.js';
+import { errorOf, failed, SessionEnded, type Reader } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import { creation, deletion, presence } from '../../client/tree.js';
 import { waiting, type Site, type Wait } from '../../client/wait.js';
@@ -75,7 +75,13 @@ export class Claimed {
 
   /** Returns the item to the queue. Resolves when that is confirmed or the link is known to be down. */
   giveBack(): Promise<void> {
-    return this.session.link.bound(this.session.request(deletion(this.claimPath)).then(noop));
+    return this.session.link.bound(this.#deleteClaim());
+  }
+
+  async #deleteClaim(): Promise<void> {
+    const reply = await this.session.request(deletion(this.claimPath));
+    if (reply.ok || reply.code === 'NO_NODE' || reply.code === 'SESSION_ENDED') return;
+    this.session.retryLater(() => this.#deleteClaim());
   }
 }
 
@@ -123,7 +129,7 @@ export class Items {
         const claimed = await wait.race(submitted);
         if (claimed) return claimed;
       } catch (error) {
-        void submitted.then((late) => late?.giveBack(), noop);
+        await this.cell.site.runtime.whileReachable(submitted.then((late) => late?.giveBack(), noop));
         // If nobody can tell whether the claim was made, it has gone with its session anyway.
         if (!(error instanceof OutcomeUnknownError)) throw error;
       }
@@ -160,8 +166,12 @@ export class Items {
       ...extra,
     ];
     const reply = await claimed.session.request({ op: 'multi', writes });
-    if (failed(reply, 'NO_NODE')) return reply.resent === true;
-    if (!failed(reply, 'SESSION_ENDED')) return Boolean(valueOf(reply, path));
+    if (reply.ok) return true;
+    if (reply.code === 'NO_NODE') return reply.resent === true;
+    if (reply.code !== 'SESSION_ENDED') {
+      await claimed.giveBack();
+      throw errorOf(reply, path);
+    }
     if (!reply.resent) return false;
     const finished = await waiting(this.cell.site, FOREVER, (wait) =>
       this.cell.query(async (incarnation, reader) => {

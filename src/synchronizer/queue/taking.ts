@@ -31,8 +31,7 @@ export async function pickUp<T>(
       return { claimed, data, value: codec.decode(data, claimed.rejectedPath) };
     } catch (error) {
       const keep = creation(items.cell.site.runtime, claimed.rejectedPath, 'persistent', data);
-      await wait.outcome(items.finish(claimed, [keep]));
-      throw error;
+      if (await wait.outcome(items.finish(claimed, [keep]))) throw error;
     }
   }
 }
@@ -46,7 +45,7 @@ export async function consume<T>(items: Items, { claimed, data }: InHand<T>, wai
     // The caller leaves without the value. If the removal turns out to have gone through, it is undone.
     if (error instanceof OutcomeUnknownError)
       void finished.then((gone) => (gone ? items.restore(claimed, data) : undefined)).catch(noop);
-    else void claimed.giveBack();
+
     throw error;
   }
 }

@@ -1,6 +1,7 @@
 /** What the contract suites need in order to watch a call wait. */
+import { basename, dirname } from 'node:path/posix';
 import { onTestFinished } from 'vitest';
-import { until } from '../support/world.js';
+import { until } from './world.js';
 
 export const MODES = [
   { mode: 'fair', fair: true },
@@ -23,13 +24,17 @@ export function gate() {
   return { open, opened };
 }
 
-/** The names of the contenders under a path. */
-export async function lineAt(client, path) {
-  const names = await client.getChildren(path).catch((error) => {
-    if (error.code === 'NO_NODE') return [];
-    throw error;
-  });
-  return names.filter((name) => name.startsWith('_c_'));
+/** The names of the contenders under a path. `/queue/~takers-*` stands for the line of any incarnation. */
+export async function lineAt(client, path): Promise<string[]> {
+  const children = (parent): Promise<string[]> =>
+    client.getChildren(parent).catch((error) => {
+      if (error.code === 'NO_NODE') return [];
+      throw error;
+    });
+  if (!path.endsWith('*')) return (await children(path)).filter((name) => name.startsWith('_c_'));
+  const parent = dirname(path);
+  const folders = (await children(parent)).filter((name) => name.startsWith(basename(path, '*')));
+  return (await Promise.all(folders.map((name) => lineAt(client, `${parent}/${name}`)))).flat();
 }
 
 export const untilInLine = (client, path, length) =>
@@ -50,11 +55,4 @@ export function warningsAbout(path) {
   process.on('warning', listener);
   onTestFinished(() => void process.off('warning', listener));
   return messages;
-}
-
-/** Collects what a stream emits. */
-export function record(stream) {
-  const values: any[] = [];
-  const subscription = stream.subscribe((value) => values.push(value));
-  return { values, [Symbol.dispose]: () => subscription.unsubscribe() };
 }

@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { Client } from 'zookeeper-concurrent';
-import { until, type World } from '../support/world.js';
+import { until, type World } from './world.js';
 
 /** All that one subscriber has been told. `using` unsubscribes. */
 export class Recording<T> implements Disposable {

@@ -1,19 +1,5 @@
-/** Looking at a line from outside the library. */
+/** What the fault tests need in order to run calls side by side. */
 import type { Client } from 'zookeeper-concurrent';
-import { until } from '../support/world.js';
-
-/** The names of the contenders under `path`. */
-export async function contendersAt(observer: Client, path: string): Promise<string[]> {
-  const names = await observer.getChildren(path).catch((error: unknown) => {
-    if ((error as { code?: string }).code === 'NO_NODE') return [];
-    throw error;
-  });
-  return names.filter((name) => name.startsWith('_c_'));
-}
-
-export function untilInLine(observer: Client, path: string, length: number): Promise<void> {
-  return until(async () => (await contendersAt(observer, path)).length === length);
-}
 
 /** A call that is left running. Its failure is reported where `result` is awaited. */
 export function started<T>(result: Promise<T>): { result: Promise<T>; settled: boolean } {
