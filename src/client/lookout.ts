@@ -1,7 +1,7 @@
-import type { Cancellation } from '../core/cancellation.js';
+import { Cancellation } from '../core/cancellation.js';
 import type { Results } from '../core/connection.js';
 import { Gate } from '../core/gate.js';
-import type { Undo } from '../core/timers.js';
+import { after, type Undo } from '../core/timers.js';
 import type { NodeEventType } from '../core/znode.js';
 import { SessionEnded, valueOrNull, type Reader, type ReadOp } from './replies.js';
 import type { Session } from './session.js';
@@ -59,6 +59,23 @@ export class Lookout implements Reader {
     cancellation?.throwIfCancelled();
     if (this.session.ended.cancelled) throw new SessionEnded();
     return this.#events.splice(0);
+  }
+
+  /** Like `next`, but gives whether there was an event. The time limit, and cancellation, give false. */
+  async changesWithin(limitMs: number, cancellation?: Cancellation): Promise<boolean> {
+    const quiet = new Cancellation();
+    const stopTimer = limitMs === Infinity ? undefined : after(limitMs, () => quiet.cancel());
+    const stopListening = cancellation?.onCancel(() => quiet.cancel());
+    try {
+      await this.next(quiet);
+      return true;
+    } catch (error) {
+      if (quiet.cancelled) return false;
+      throw error;
+    } finally {
+      stopTimer?.();
+      stopListening?.();
+    }
   }
 
   close(): void {

@@ -67,6 +67,33 @@ test('an aborted take has put its item back by the time it rejects', async () =>
   expect(await next).toEqual(['aborted', 'first']);
 });
 
+test.each([undefined, 'cutBefore', 'dropReply'] as const)(
+  'a distant writer gets past three that never rest, with this fault as it asks for the right of way: %s',
+  async (fault) => {
+    const [far, ...near] = await world.clients(4);
+    const path = world.path();
+    const [distant, ...busy] = [far, ...near].map((zk) => new AtomicLong(zk, path));
+    await distant.get();
+    const proxy = world.proxyOf(far);
+    const isAsking = ({ op, path }: SeenRequest) => op === 'create' && path.endsWith('/right-of-way');
+    proxy.delay(40);
+    if (fault) proxy[fault](isAsking);
+    let count = 0n;
+
+    const added = track(distant.addAndGet(1_000_000));
+    await Promise.all(
+      busy.map(async (counter) => {
+        for (; !added.settled; count++) await counter.incrementAndGet();
+      }),
+    );
+
+    expect(await added.outcome).toBeGreaterThan(1_000_000n);
+    expect(await distant.get()).toBe(count + 1_000_000n);
+    expect(proxy.operations.some(isAsking)).toBe(true);
+    expect(proxy.operations.filter(writing('setData', '/~state')).length).toBeLessThan(30);
+  },
+);
+
 describe('a barrier', () => {
   /** An action that runs until it is let go. */
   function heldAction() {

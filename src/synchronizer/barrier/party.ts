@@ -8,7 +8,7 @@ import { Cancellation } from '../../core/cancellation.js';
 import { parseContender, WAITER } from '../../core/contender-name.js';
 import { BrokenBarrierError, outcomeUnknown, OutcomeUnknownError } from '../../core/errors.js';
 import { encodeRecord } from '../../core/record.js';
-import { after, noop } from '../../core/timers.js';
+import { noop } from '../../core/timers.js';
 import { OwnNode } from '../line/own-node.js';
 import { isBroken, lastOf, outcomeOf, trip, turnAway, type Outcome } from './generations.js';
 import type { Ledger, Standing } from './ledger.js';
@@ -90,7 +90,11 @@ export class Party {
     if (outcome !== undefined) return outcome;
     if (this.#number === lastOf(state)) {
       if (listed?.arrivals.names.has(this.#number)) outcome = await this.#act(listed, lookout);
-    } else if (state.phase !== 'broken' && !this.#wait.isTry && (await this.#changesSoon(lookout))) {
+    } else if (
+      state.phase !== 'broken' &&
+      !this.#wait.isTry &&
+      (await lookout.changesWithin(QUICK_GENERATION_MS, this.#wait))
+    ) {
       outcome = outcomeOf((await ledger.incarnation.read(session)).state, this.#number);
     }
     while (outcome === undefined) {
@@ -114,17 +118,6 @@ export class Party {
         `${path}: a barrier takes at most ${MAX_INT} arrivals in its life; destroy it and start afresh`,
       );
     }
-  }
-
-  async #changesSoon(lookout: Lookout): Promise<boolean> {
-    const quiet = new Cancellation();
-    const stopTimer = after(QUICK_GENERATION_MS, () => quiet.cancel());
-    const stopListening = this.#wait.onCancel(() => quiet.cancel());
-    await sleep(lookout, quiet).finally(() => {
-      stopTimer();
-      stopListening();
-    });
-    return !quiet.cancelled;
   }
 
   /** Takes the one step that the standing calls for. Gives the outcome if that step has settled it. */
@@ -163,11 +156,14 @@ export class Party {
       if (this.#watchesList || !(await lookout.readIfPresent('getData', `${folder}/${watched}`)))
         return undefined;
     }
-    await sleep(lookout, mayLeave ? this.#wait : undefined);
+    await lookout.changesWithin(Infinity, mayLeave ? this.#wait : undefined);
     return undefined;
   }
 
-  /** The multi fails if a party has died, so a generation passes whole or not at all. */
+  /**
+   * The multi fails if a party has died, so a generation passes whole or not at all. It must leave the nodes
+   * there: a party whose create went unanswered would find none, and arrive a second time.
+   */
   async #startTrip({ base, state, arrivals }: Standing, session: Session): Promise<Outcome | undefined> {
     const { incarnation, folder } = this.#ledger;
     const everyone = Array.from({ length: state.parties }, (_, i) =>
@@ -191,14 +187,5 @@ export class Party {
     }
     const writes = [...this.#ledger.incarnation.swap(base, trip(state)), presence(this.#node!.path)];
     return (await this.#ledger.commit(session, writes)) === 'done' ? 0 : undefined;
-  }
-}
-
-/** Resolves when something has changed, or on cancellation. */
-async function sleep(lookout: Lookout, cancellation: Cancellation | undefined): Promise<void> {
-  try {
-    await lookout.next(cancellation);
-  } catch (error) {
-    if (!cancellation?.cancelled) throw error;
   }
 }

@@ -103,6 +103,8 @@ export class Combiner<S extends object> {
   async #attempt(session: Session, batch: readonly Update<S>[]): Promise<void> {
     const guess = this.#guess;
     this.#guess = undefined;
+    if (this.#contention.pause) return void (await this.#contention.pause);
+    this.#contention.lookAround(session);
     if (!guess) session.sync();
     const base = guess ?? (await this.#incarnation.read(session));
     const { planned, state, writes } = this.#plan(batch, base.state, session);
@@ -111,7 +113,8 @@ export class Combiner<S extends object> {
       return;
     }
     const { version } = base.stat;
-    if (this.#contention.isHopeless(session, version)) return this.#contention.lost(session, version);
+    if (this.#contention.isHopeless(session, version))
+      return this.#contention.lost(session, version, planned.length);
     for (const { update } of planned) update.inFlight = true;
     const sentAtMs = performance.now();
     const commit = await this.#committer.commit(session, base, state, writes);
@@ -119,7 +122,8 @@ export class Combiner<S extends object> {
     for (const { update } of planned) update.inFlight = false;
     if (commit.outcome === 'applied') {
       for (const { settle } of planned) settle();
-      if (!(await this.#contention.won(session, roundTripMs))) this.#guess = commit.snapshot;
+      this.#contention.rest();
+      this.#guess = commit.snapshot;
       return;
     }
     const { path } = this.#incarnation.site;
@@ -131,7 +135,8 @@ export class Combiner<S extends object> {
     for (const { update } of planned) this.#dropIfAbandoned(update);
     if (commit.outcome !== 'retry') return;
     session.reportRetry('update', path, commit.reason);
-    if (commit.reason === 'BAD_VERSION') await this.#contention.lost(session, version, roundTripMs);
+    if (commit.reason === 'BAD_VERSION')
+      await this.#contention.lost(session, version, planned.length, roundTripMs);
   }
 
   #plan(
