@@ -3,6 +3,7 @@ import type { Client } from '../client/client.js';
 import { creation } from '../client/tree.js';
 import { calling, siteOf, trying, type Wait } from '../client/wait.js';
 import { checkInteger, checkName, checkOptions } from '../core/arguments.js';
+import type { Write } from '../core/connection.js';
 import { isRefusal, MismatchError } from '../core/errors.js';
 import { isTimed, javaLimits, type AbortOptions } from '../core/limits.js';
 import { escapeName } from '../core/paths.js';
@@ -11,7 +12,6 @@ import type { TimeUnit } from '../core/time-unit.js';
 import { firstMatch } from '../observables/first-match.js';
 import { Cell } from '../synchronizer/cell/cell.js';
 import type { Step } from '../synchronizer/cell/combiner.js';
-import type { Write } from '../core/connection.js';
 
 /** The options of `CountDownLatch.countDown`. */
 export interface CountDownOptions {

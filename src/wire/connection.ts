@@ -20,7 +20,7 @@ import { formatServer, type Server } from './connect-string.js';
 import { createDialer, type Dialer } from './dialer.js';
 import { Link, SessionOver } from './link.js';
 import { Rotation } from './rotation.js';
-import { Session } from './session.js';
+import { WireSession } from './session.js';
 
 const NOT_SENT: Failure = { ok: false, code: 'NOT_SENT' };
 const BAD_ARGUMENTS: Failure = { ok: false, code: 'BAD_ARGUMENTS' };
@@ -40,7 +40,7 @@ export function wireConnector(
 class WireConnection implements Connection {
   readonly #rotation: Rotation;
   readonly #dialer: Dialer;
-  readonly #session: Session;
+  readonly #session: WireSession;
   readonly #over = new AbortController();
   readonly #running: Promise<void>;
   /** Gone once the session has ended or `close()` was called. */
@@ -54,7 +54,7 @@ class WireConnection implements Connection {
   constructor(rotation: Rotation, dialer: Dialer, options: SessionOptions, listener: ConnectionListener) {
     this.#rotation = rotation;
     this.#dialer = dialer;
-    this.#session = new Session(options);
+    this.#session = new WireSession(options);
     this.#listener = listener;
     this.#running = this.#run();
   }

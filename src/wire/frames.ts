@@ -1,5 +1,5 @@
 /** On the wire, every message is a frame: a 32-bit length and then that many bytes. */
-import { malformed, Reader } from './reader.js';
+import { malformed, FrameReader } from './reader.js';
 
 /** Room for millions of child names, yet less than any text (an HTTP reply, say) reads as. */
 const MAX_FRAME_BYTES = 256 * 2 ** 20;
@@ -11,7 +11,7 @@ export class FrameSplitter {
   #neededBytes = 4;
 
   /** Gives `onFrame` each frame that `chunk` completes. After a throw, the splitter is of no more use. */
-  push(chunk: Buffer, onFrame: (frame: Reader) => void): void {
+  push(chunk: Buffer, onFrame: (frame: FrameReader) => void): void {
     this.#chunks.push(chunk);
     this.#bufferedBytes += chunk.length;
     if (this.#bufferedBytes < this.#neededBytes) return;
@@ -21,7 +21,7 @@ export class FrameSplitter {
     for (;;) {
       this.#neededBytes = 4 + (bytes.length - offset >= 4 ? frameLength(bytes, offset) : 0);
       if (bytes.length - offset < this.#neededBytes) break;
-      onFrame(new Reader(bytes, offset + 4, offset + this.#neededBytes));
+      onFrame(new FrameReader(bytes, offset + 4, offset + this.#neededBytes));
       offset += this.#neededBytes;
     }
     this.#bufferedBytes = bytes.length - offset;

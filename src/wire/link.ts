@@ -5,7 +5,7 @@ import { EVENT_TYPES, failureCode, XID } from './codes.js';
 import type { Server } from './connect-string.js';
 import type { Dialer } from './dialer.js';
 import { FrameSplitter } from './frames.js';
-import { malformed, type Reader } from './reader.js';
+import { malformed, type FrameReader } from './reader.js';
 import { readGreeting, readReply, type Greeting } from './replies.js';
 import { closeSessionFrame, requestFrame } from './requests.js';
 
@@ -139,7 +139,7 @@ export class Link {
     }
   }
 
-  readonly #onFrame = (frame: Reader): void => {
+  readonly #onFrame = (frame: FrameReader): void => {
     this.throwIfLost();
     if (this.#greeting) {
       this.#greeting.resolve(readGreeting(frame));
@@ -153,7 +153,7 @@ export class Link {
     else this.#onReply(xid, zxid, error, frame);
   };
 
-  #onNotification(frame: Reader): void {
+  #onNotification(frame: FrameReader): void {
     const type = EVENT_TYPES.get(frame.int());
     frame.int();
     // The other types tell of the session or of a removed watch, which we learn from replies.
@@ -164,7 +164,7 @@ export class Link {
   }
 
   /** The request stays in flight until its reply proves sound, so that a throw fails it with the rest. */
-  #onReply(xid: number, zxid: bigint, error: number, frame: Reader): void {
+  #onReply(xid: number, zxid: bigint, error: number, frame: FrameReader): void {
     const call = this.#oldest;
     if (call?.xid !== xid) throw malformed(`a reply to request ${xid} while ${call?.xid ?? 'none'} is due`);
     let reply: Reply<unknown> = ACKNOWLEDGED;

@@ -9,7 +9,7 @@ export function malformed(detail: string): Error {
  * Reads jute's encoding, and throws rather than read past the end of a frame. jute's own `deserialize`
  * trusts every length: it pads a truncated record with zeros, and allocates whatever a frame asks for.
  */
-export class Reader {
+export class FrameReader {
   readonly #bytes: Buffer;
   readonly #end: number;
   #offset: number;

@@ -1,7 +1,7 @@
 /** Reads the bodies of the server's frames. Everything here throws on one that is malformed. */
 import type { Failure, Reply, Request, Results, Write } from '../core/connection.js';
 import { failureCode, OP } from './codes.js';
-import { malformed, type Reader } from './reader.js';
+import { malformed, type FrameReader } from './reader.js';
 
 /** The server's side of the handshake. A timeout of zero says that the session has expired. */
 export interface Greeting {
@@ -10,7 +10,7 @@ export interface Greeting {
   readonly password: Buffer;
 }
 
-export function readGreeting(frame: Reader): Greeting {
+export function readGreeting(frame: FrameReader): Greeting {
   const version = frame.int();
   const greeting = { timeoutMs: frame.int(), sessionId: frame.long(), password: frame.buffer() };
   const readOnly = frame.remaining > 0 && frame.boolean();
@@ -20,7 +20,7 @@ export function readGreeting(frame: Reader): Greeting {
 }
 
 /** Reads what follows a reply header that reports no error. */
-export function readReply(request: Request, frame: Reader): Reply<unknown> {
+export function readReply(request: Request, frame: FrameReader): Reply<unknown> {
   switch (request.op) {
     case 'create':
       return { ok: true, value: { path: frame.string(), stat: frame.stat() } };
@@ -45,7 +45,7 @@ export function readReply(request: Request, frame: Reader): Reply<unknown> {
 type StepResult = Results['multi'][number];
 
 /** In a failed `multi` every step is an error: 0 before the step at fault, and a filler after it. */
-function readMulti(writes: readonly Write[], frame: Reader): Reply<Results['multi']> {
+function readMulti(writes: readonly Write[], frame: FrameReader): Reply<Results['multi']> {
   const results: StepResult[] = [];
   let failure: Failure | undefined;
   for (const [step, write] of writes.entries()) {
@@ -62,14 +62,14 @@ function readMulti(writes: readonly Write[], frame: Reader): Reply<Results['mult
   return failure ?? { ok: true, value: results };
 }
 
-function readStepHeader(frame: Reader, endExpected: boolean): number {
+function readStepHeader(frame: FrameReader, endExpected: boolean): number {
   const op = frame.int();
   if (frame.boolean() !== endExpected) throw malformed('a multi with the wrong number of steps');
   frame.int();
   return op;
 }
 
-function readStep(write: Write, op: number, frame: Reader): StepResult {
+function readStep(write: Write, op: number, frame: FrameReader): StepResult {
   if (write.op === 'create' && op === OP.create2) {
     // How the server answers for a container.
     const path = frame.string();

@@ -9,7 +9,7 @@ import { Watches } from './watches.js';
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** What outlives a link (the session's id, how far it has seen, its watches), and how a new link gets it. */
-export class Session {
+export class WireSession {
   readonly watches = new Watches();
   /** What we ask for, until a server has said what we get. */
   timeoutMs: number;

@@ -146,7 +146,7 @@ onBothEnsembles((world) => {
     const takes = upTo(100).map(() => track(queue.take()).outcome);
     await untilInLine(clients[1], `${path}/~takers-*`, 1);
     const successor = new BlockingQueue(clients[1]!, path);
-    let taken;
+    let taken!: Promise<unknown>;
     await duringCut(world, clients[0]!, async () => {
       await new BlockingQueue(clients[1]!, path).destroy();
       taken = successor.take();

@@ -2,7 +2,7 @@
 import type { Socket } from 'node:net';
 import type { NodeEventType } from '../../src/core/znode.js';
 import { EVENT_TYPES } from '../../src/wire/codes.js';
-import { Reader } from '../../src/wire/reader.js';
+import { FrameReader } from '../../src/wire/reader.js';
 
 const OP_NAMES = {
   1: 'create',
@@ -72,7 +72,7 @@ export function onFrames(socket: Socket, onFrame: (frame: Buffer) => void): void
 
 /** The first frame of a link is the handshake, which has no header. */
 export function describeRequest(frame: Buffer, first: boolean): SeenRequest {
-  const reader = new Reader(frame, 4);
+  const reader = new FrameReader(frame, 4);
   const xid = first ? 0 : reader.int();
   const op = first ? 'connect' : opName(reader.int());
   const path = PATHLESS.includes(op) || op === 'multi' || op === 'other' ? '' : reader.string();
@@ -92,7 +92,7 @@ export function describeRequest(frame: Buffer, first: boolean): SeenRequest {
   };
 }
 
-function readSteps(reader: Reader): Step[] {
+function readSteps(reader: FrameReader): Step[] {
   const steps: Step[] = [];
   for (;;) {
     const op = opName(reader.int());
@@ -110,7 +110,7 @@ function readSteps(reader: Reader): Step[] {
 }
 
 export function describeEvent(frame: Buffer): SeenEvent | undefined {
-  const reader = new Reader(frame, 20);
+  const reader = new FrameReader(frame, 20);
   const type = EVENT_TYPES.get(reader.int());
   reader.int();
   return type && { type, path: reader.string() };

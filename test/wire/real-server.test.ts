@@ -5,7 +5,7 @@ import type { Reply } from '../../src/core/connection.js';
 import { MAX_DATA_BYTES } from '../../src/core/znode.js';
 import { createDialer } from '../../src/wire/dialer.js';
 import { Link } from '../../src/wire/link.js';
-import { Session } from '../../src/wire/session.js';
+import { WireSession } from '../../src/wire/session.js';
 import { nodeCount, watchCount } from '../support/four-letter.js';
 import { startServer, wipe, type LocalServer } from '../support/server.js';
 import {
@@ -139,7 +139,7 @@ describe('requests', () => {
 
   test('the request id wraps to 1', async () => {
     const link = new Link({ notified: () => undefined, lost: () => undefined });
-    const session = new Session({ timeoutMs: 5000, auth: undefined });
+    const session = new WireSession({ timeoutMs: 5000, auth: undefined });
     await session.attach(link, createDialer(undefined), { host: '127.0.0.1', port: server.port });
     link.xid = 2 ** 31 - 2;
     await Promise.all([link.require(exists('/')), link.require(exists('/'))]);

@@ -103,7 +103,7 @@ export class Combiner<S extends object> {
   async #attempt(session: Session, batch: readonly Update<S>[]): Promise<void> {
     const guess = this.#guess;
     this.#guess = undefined;
-    if (this.#contention.pause) return void (await this.#contention.pause);
+    if (this.#contention.pause) return this.#contention.pause.then(noop);
     this.#contention.lookAround(session);
     if (!guess) session.sync();
     const base = guess ?? (await this.#incarnation.read(session));

@@ -28,7 +28,7 @@ export interface ExclusiveHold extends Hold {
 }
 
 /** The caller's handle on one count of a possession. */
-export class Handle implements Hold {
+class Handle implements Hold {
   readonly #possession: Possession;
   #onRelease: (() => Promise<void>) | undefined;
   #controller: AbortController | undefined;

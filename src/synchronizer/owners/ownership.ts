@@ -17,6 +17,8 @@ import { Possession } from './possession.js';
 import { closeScope, openScope, runScope } from './scope.js';
 import { Tenure, type Count, type Side } from './tenure.js';
 
+type CountKind = 'owned' | 'scoped' | 'anonymous';
+
 const ADVICE = 'Use withLock, or call lock() inside Task.run, to give the hold an owner';
 
 /** How many read counts stand behind each of a client's read nodes, by the node's id. */
@@ -133,12 +135,7 @@ export class Ownership {
     return side === 'exclusive' && !tenure.possession('exclusive') && !tenure.isEmpty;
   }
 
-  async #addCount(
-    tenure: Tenure,
-    side: Side,
-    wait: Wait,
-    kind: 'owned' | 'scoped' | 'anonymous',
-  ): Promise<Hold> {
+  async #addCount(tenure: Tenure, side: Side, wait: Wait, kind: CountKind): Promise<Hold> {
     if (tenure.pending) {
       throw this.misuse(
         'this owner is already waiting for this lock; give each concurrent branch its own Task.run',
@@ -171,12 +168,12 @@ export class Ownership {
     }
   }
 
-  #count(tenure: Tenure, side: Side, possession: Possession, kind: 'owned' | 'scoped' | 'anonymous'): Hold {
+  #count(tenure: Tenure, side: Side, possession: Possession, kind: CountKind): Hold {
     const counts = tenure.counts[side];
     const hold = holdOn(possession, async () => {
       counts.splice(counts.lastIndexOf(count), 1);
       this.anonymous.delete(count);
-      this.#tally(count);
+      this.#tally(count, -1);
       tenure.onSettled?.();
       if (tenure.isEmpty) tenure.endConditionWait?.();
       if (counts.length === 0) await possession.surrender();
@@ -189,7 +186,7 @@ export class Ownership {
     return hold;
   }
 
-  #tally({ side, possession }: Count, change: number = -1): void {
+  #tally({ side, possession }: Count, change: 1 | -1): void {
     if (side !== 'shared') return;
     const table = readCounts(this.line.folder.runtime);
     const { id } = possession.ticket.node;

@@ -7,7 +7,7 @@ import type {
   SessionOptions,
   Write,
 } from '../../core/connection.js';
-import { ArmedWatches } from './armed-watches.js';
+import { Watches } from '../../wire/watches.js';
 import type { ClientSocket } from './link.js';
 import type { HangUp, ToClient } from './messages.js';
 import { PendingRequests } from './pending-requests.js';
@@ -34,7 +34,7 @@ const CLOSE_DEADLINE_MS = 1000;
 export class MemoryConnection implements Connection {
   readonly #route: Route;
   readonly #options: SessionOptions;
-  readonly #watches = new ArmedWatches();
+  readonly #watches = new Watches();
   readonly #pending = new PendingRequests((request, reply) => this.#watches.settled(request, reply));
   #state: State = { name: 'down' };
   /** One runs until the connection is over, and keeps the process alive as a socket would. */
@@ -113,7 +113,7 @@ export class MemoryConnection implements Connection {
     this.#state = { name: 'greeting', socket, sentAtMs: performance.now() };
     this.#after(timeoutMs, () => this.#retry(`No answer to the handshake within ${timeoutMs} ms`));
     socket.onMessage = (message) => this.#receive(message);
-    const watches = this.#watches.toRestore(this.#zxid);
+    const watches = { sinceZxid: this.#zxid, batches: this.#watches.batches() };
     socket.send({ kind: 'handshake', sessionId: this.#sessionId, timeoutMs, auth, watches });
   }
 

@@ -1,16 +1,13 @@
 /** What a client and the in-memory server say to each other. */
 import type { Reply, Request } from '../../core/connection.js';
 import type { Auth, NodeEventType } from '../../core/znode.js';
+import type { WatchBatch } from '../../wire/watches.js';
 
 /** The watches that a client wants back on a new link, as in ZooKeeper's `SetWatches`. */
 export interface WatchesToRestore {
   /** The last transaction the client has heard of. Later changes fire at once. */
   readonly sinceZxid: bigint;
-  /** Data watches on nodes that existed. */
-  readonly data: readonly string[];
-  /** Data watches on nodes that did not. */
-  readonly absent: readonly string[];
-  readonly children: readonly string[];
+  readonly batches: readonly WatchBatch[];
 }
 
 /** ZooKeeper's connect, auth and `SetWatches` packets, in one. */

@@ -13,7 +13,7 @@ import type { ServerSocket } from './link.js';
 import type { Greeting } from './messages.js';
 import { PromptNetwork, type Network } from './network.js';
 import { isOversized } from './packet-size.js';
-import { Session } from './session.js';
+import { ServerSession } from './session.js';
 import type { Caller } from './transaction.js';
 import type { Watcher } from './watch-table.js';
 
@@ -32,7 +32,7 @@ export type Activity = { readonly endpoint: number; readonly sessionId: bigint }
 export class MemoryServer {
   readonly #network: Network;
   readonly #database = new Database();
-  readonly #sessions = new Map<bigint, Session>();
+  readonly #sessions = new Map<bigint, ServerSession>();
   readonly #observers = new Set<(activity: Activity) => void>();
   #lastEndpoint = 0;
   // Real ids are too large for a number, and code that converts them should fail here too.
@@ -118,7 +118,7 @@ export class MemoryServer {
     socket.send({ kind: 'accepted', sessionId: session.id, zxid: this.#database.zxid });
   }
 
-  #attach(session: Session, socket: ServerSocket, caller: Caller & Watcher): void {
+  #attach(session: ServerSession, socket: ServerSocket, caller: Caller & Watcher): void {
     // From here on, a request still travelling on the session's previous link is never served.
     session.detach?.();
     session.touch();
@@ -141,14 +141,16 @@ export class MemoryServer {
     };
   }
 
-  #open(endpoint: number, timeoutMs: number): Session {
+  #open(endpoint: number, timeoutMs: number): ServerSession {
     const id = ++this.#lastSessionId;
-    const session: Session = new Session(id, endpoint, timeoutMs, () => this.#end(session, 'expired'));
+    const session: ServerSession = new ServerSession(id, endpoint, timeoutMs, () =>
+      this.#end(session, 'expired'),
+    );
     this.#sessions.set(id, session);
     return session;
   }
 
-  #end(session: Session, reason: 'expired' | 'closed'): void {
+  #end(session: ServerSession, reason: 'expired' | 'closed'): void {
     this.#sessions.delete(session.id);
     session.end();
     this.#report({ kind: 'sessionEnded', endpoint: session.endpoint, sessionId: session.id, reason });

@@ -1,7 +1,7 @@
 import { backgroundTimer, type Timer } from './timer.js';
 
 /** The server's record of a session: who is serving it, and when it runs out. */
-export class Session {
+export class ServerSession {
   readonly id: bigint;
   readonly endpoint: number;
   /** Closes the link that it is on, if it is on one. */

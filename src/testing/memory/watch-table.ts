@@ -44,18 +44,18 @@ export class WatchTable {
   }
 
   /** Fires the watches whose change was missed, and sets the rest. A node that came and went goes unnoticed. */
-  restore({ sinceZxid, data, absent, children }: WatchesToRestore, tree: Tree, watcher: Watcher): void {
-    for (const path of data) {
+  restore({ sinceZxid, batches }: WatchesToRestore, tree: Tree, watcher: Watcher): void {
+    for (const path of batches.flatMap(({ present }) => present)) {
       const node = tree.get(path);
       if (node === undefined) watcher.notify('NodeDeleted', path);
       else if (node.mzxid > sinceZxid) watcher.notify('NodeDataChanged', path);
       else this.add('data', path, watcher);
     }
-    for (const path of absent) {
+    for (const path of batches.flatMap(({ absent }) => absent)) {
       if (tree.get(path)) watcher.notify('NodeCreated', path);
       else this.add('data', path, watcher);
     }
-    for (const path of children) {
+    for (const path of batches.flatMap(({ children }) => children)) {
       const node = tree.get(path);
       if (node === undefined) watcher.notify('NodeDeleted', path);
       else if (node.pzxid > sinceZxid) watcher.notify('NodeChildrenChanged', path);
