@@ -31,7 +31,7 @@ export interface Errand {
 }
 
 /** In a hurry, this many of a semaphore's waiters watch for releases at once, rather than one. */
-const HURRIED_FRONT = 3;
+const HURRIED_FRONT = 4;
 
 export class Queueing {
   readonly #folder: Folder;
