@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { connect } from 'zookeeper-concurrent';
 import { startZooKeeper, type ZooKeeperServer } from 'zookeeper-concurrent/testing';
+import { Ensemble } from '../chaos/ensemble.js';
 import { outputOf, SLOW } from './launch.js';
-import { startTrio } from './trio.js';
 
 /** What one process printed. The order of lines holds only within a process. */
 const linesOf = (output: string, name: string) =>
@@ -16,7 +16,7 @@ describe('whole programs', SLOW, () => {
     outputOf(`run.ts ${name}`, { ZOOKEEPER_CONNECT: connectString });
 
   test('gather: a non-member starts when three have come through three servers', async ({ expect }) => {
-    await using trio = await startTrio();
+    await using trio = await Ensemble.start();
     const [first, second, third] = trio.servers.map(({ connectString }) => connectString);
 
     const starter = linesOf(await run('gather', `${first},${second},${third}`), 'starter');
