@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+/// <reference types="node" preserve="true" />
 
 /**
  * java.util.concurrent for a fleet of Node processes, on ZooKeeper.

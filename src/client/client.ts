@@ -43,7 +43,7 @@ export async function readNode(reader: Reader, path: string): Promise<NodeData |
 }
 
 function versionOf(options: VersionOptions | undefined): number {
-  return checkInteger('version', checkOptions(options).version ?? ANY_VERSION, ANY_VERSION);
+  return checkInteger('version', checkOptions(options, 'version').version ?? ANY_VERSION, ANY_VERSION);
 }
 
 /**
@@ -81,7 +81,7 @@ export class Client implements AsyncDisposable {
 
   /** Creates a znode and gives its path, which for a sequential node ends in its number. */
   async create(path: string, data: string | Uint8Array = '', options?: CreateOptions): Promise<string> {
-    const { mode = 'persistent', parents = false } = checkOptions(options);
+    const { mode = 'persistent', parents = false } = checkOptions(options, 'mode', 'parents');
     if (!MODES.includes(mode)) throw new RangeError(wanted('mode', `one of ${MODES.join(', ')}`, mode));
     checkBoolean('parents', parents);
     const runtime = this.#runtime;

@@ -88,7 +88,17 @@ export function readSettings(options: ConnectOptions | undefined, chroot: string
     tls,
     name,
     signal,
-  } = checkOptions(options);
+  } = checkOptions(
+    options,
+    'sessionTimeout',
+    'connectTimeout',
+    'auth',
+    'acl',
+    'parentAcl',
+    'tls',
+    'name',
+    'signal',
+  );
   if (checkNumber('connectTimeout', connectTimeout) <= 0) {
     throw new RangeError(wanted('connectTimeout', 'a positive number of milliseconds', connectTimeout));
   }

@@ -44,10 +44,18 @@ export function checkName(name: string, value: unknown): string {
   return value;
 }
 
-export function checkOptions<T extends object>(options: T | undefined): Partial<T> {
+/** An unknown name is refused: ignoring a misspelt `timeout` would be a hang. */
+export function checkOptions<T extends object>(
+  options: T | undefined,
+  ...names: (keyof T & string)[]
+): Partial<T> {
   if (options === undefined) return {};
   if (typeof options !== 'object' || options === null || options instanceof AbortSignal) {
     throw new TypeError(wanted('options', 'an object of named options', options));
+  }
+  for (const [name, value] of Object.entries(options)) {
+    if (value !== undefined && !(names as string[]).includes(name))
+      throw new TypeError(`there is no option ${show(name)} here; the options are ${names.join(', ')}`);
   }
   return options;
 }

@@ -28,18 +28,18 @@ export function checkSignal(signal: unknown): AbortSignal | undefined {
 
 /** Reads `{ timeout?, signal? }`. */
 export function optionLimits(options: WaitOptions | undefined, defaultMs: number = Infinity): Limits {
-  const { timeout = defaultMs, signal } = checkOptions(options);
+  const { timeout = defaultMs, signal } = checkOptions(options, 'timeout', 'signal');
   return { timeoutMs: checkNumber('timeout', timeout), signal: checkSignal(signal) };
 }
 
-/** Reads `{ signal? }`. A `timeout` there is refused, since ignoring it would be a hang. */
+/** Reads `{ signal? }`. */
 export function signalLimits(options: AbortOptions | undefined, timeoutMs: number = Infinity): Limits {
-  const { timeout, signal } = checkOptions<WaitOptions>(options);
-  if (timeout !== undefined) {
+  if ((options as WaitOptions | undefined)?.timeout !== undefined) {
     throw new TypeError(
-      'this method has no timeout option: use the form that takes (timeout, unit), as in Java',
+      'this method has no timeout option: as in Java, pass (timeout, unit) to tryLock, tryAcquire, await, offer or poll',
     );
   }
+  const { signal } = checkOptions(options, 'signal');
   return { timeoutMs, signal: checkSignal(signal) };
 }
 

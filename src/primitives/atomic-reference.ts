@@ -28,6 +28,6 @@ export class AtomicReference<T> extends Atomic<T> {
   /** Does no I/O. `initial` counts only if this object's first use creates the reference. */
   constructor(client: Client, path: string, initial: T, options?: CodecOptions<T>) {
     const site = siteOf(client, path);
-    super(site, storage(new ValueCodec(checkOptions(options).codec), site.path), initial);
+    super(site, storage(new ValueCodec(checkOptions(options, 'codec').codec), site.path), initial);
   }
 }

@@ -35,7 +35,7 @@ export class BlockingQueue<T> {
 
   /** Does no I/O. The first use creates the queue, or attaches to it. */
   constructor(client: Client, path: string, options?: QueueOptions<T>) {
-    const { capacity, codec } = checkOptions(options);
+    const { capacity, codec } = checkOptions(options, 'capacity', 'codec');
     this.#site = siteOf(client, path);
     this.#items = new Items(
       this.#site,
@@ -89,11 +89,14 @@ export class BlockingQueue<T> {
     options?: WaitOptions,
   ): Promise<R> {
     checkFunction('fn', fn);
-    return work(
-      this.#items,
-      await waiting(this.#site, optionLimits(options), (wait) => this.#pickUp(wait)),
-      fn,
-    );
+    const item = await waiting(this.#site, optionLimits(options), async (wait) => {
+      for (;;) {
+        const next = await this.#pickUp(wait);
+        if (next.claimed.session.lease.isValid()) return next;
+        await next.claimed.giveBack();
+      }
+    });
+    return work(this.#items, item, fn);
   }
 
   /** Gives the oldest item without removing it, or `undefined` if there is none. */

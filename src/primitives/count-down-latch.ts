@@ -57,7 +57,7 @@ export class CountDownLatch {
 
   /** Lowers the count by one, exactly once even if a reply is lost. At zero it does nothing. */
   async countDown(options?: CountDownOptions): Promise<void> {
-    const { id } = checkOptions(options);
+    const { id } = checkOptions(options, 'id');
     if (id === undefined) return this.#cell.update((state) => decrement(state));
     const name = escapeName(checkName('id', id));
     return calling(this.#cell.site, (wait) => this.#countOnce(name, wait));

@@ -94,10 +94,9 @@ export class CyclicBarrier {
     try {
       return await waiting(site, limits, async (wait) => {
         party = new Party(new Ledger(await this.#cell.attach(wait)), this.#parties, wait, this.#action);
-        return site.runtime.ended.race(wait.outcome(party.run()));
+        return party.run();
       });
     } catch (error) {
-      party?.abandon();
       // As in Java, an abort breaks the barrier even if it comes before the arrival.
       if (!party && limits.signal?.aborted && error === limits.signal.reason) {
         await trying(site, { timeoutMs: 0 }, (wait) => this.#breakWithoutArriving(wait));

@@ -32,7 +32,7 @@ export interface LockOptions {
 
 /** @internal */
 export function ownershipOf(site: Site, exclusive: Claim, options: LockOptions | undefined): Ownership {
-  const fair = checkBoolean('fair', checkOptions(options).fair ?? false);
+  const fair = checkBoolean('fair', checkOptions(options, 'fair').fair ?? false);
   return new Ownership(new Line(site, { family: exclusive.family, fair }), exclusive);
 }
 

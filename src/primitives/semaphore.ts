@@ -46,7 +46,7 @@ export class Semaphore<Leased extends boolean = true> {
 
   /** Does no I/O. `permits` is only the initial size: a stored size wins, with a warning if it differs. */
   constructor(client: Client, path: string, permits: number, options?: SemaphoreOptions<Leased>) {
-    const { fair = false, leased = true } = checkOptions(options);
+    const { fair = false, leased = true } = checkOptions(options, 'fair', 'leased');
     this.#site = siteOf(client, path);
     this.#fair = checkBoolean('fair', fair);
     this.#leased = checkBoolean('leased', leased);

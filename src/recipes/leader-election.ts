@@ -28,7 +28,7 @@ export class LeaderElection {
   /** Does no I/O, and does not stand: `lead` does. */
   constructor(client: Client, path: string, options?: ElectionOptions) {
     const site = siteOf(client, path);
-    const id = checkName('id', checkOptions(options).id ?? site.runtime.settings.name);
+    const id = checkName('id', checkOptions(options, 'id').id ?? site.runtime.settings.name);
     this.#line = new Line(site, { family: LEADER.family, fair: true, fields: { id } });
     this.leader$ = follow(site.runtime, `leader ${site.path}`, (reader) => this.#readLeader(reader));
   }

@@ -54,7 +54,7 @@ export class Topic<T> {
   /** Does no I/O. The first use creates the topic, or attaches to it. */
   constructor(client: Client, path: string, options?: TopicOptions<T>) {
     const site = siteOf(client, path);
-    const { retain, codec } = checkOptions(options);
+    const { retain, codec } = checkOptions(options, 'retain', 'codec');
     this.#codec = new ValueCodec(codec);
     this.#cell = new Cell<Log>(site, {
       kind: 'Topic',

@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+/// <reference types="node" preserve="true" />
 
 /**
  * Ensembles for tests: one in memory, and a real one.

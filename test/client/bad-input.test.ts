@@ -224,3 +224,21 @@ describe('connect', () => {
     expect(inspect(error)).not.toContain('hunter2');
   });
 });
+
+test.each([
+  ['timeoutMs', 'timeout, signal', (options) => lock().withLock(noop, options)],
+  ['unit', 'timeout, signal', (options) => semaphore().withPermits(1, noop, options)],
+  ['abort', 'signal', (options) => barrier().await(options)],
+  ['fiar', 'fair', async (options) => new ReentrantLock(zk, '/lock', options)],
+  ['key', 'id', (options) => latch().countDown(options)],
+  ['ephemeral', 'mode, parents', (options) => zk.create('/node', '', options)],
+  ['password', 'sessionTimeout, connectTimeout', (options) => ensemble.connect(options)],
+])(
+  'the unknown option %s is refused, naming those there are but not its value',
+  async (name, known, call) => {
+    const error = await call({ [name]: 'hunter2' }).catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(TypeError);
+    expect(error.message).toContain(`no option '${name}' here; the options are ${known}`);
+    expect(inspect(error)).not.toContain('hunter2');
+  },
+);

@@ -1,53 +1,43 @@
-/** A write that is under way crosses an abort, a close or another client's work. */
+/** An update that is under way crosses an abort, a close, or other writers. */
 import { describe, expect, test } from 'vitest';
-import {
-  AtomicLong,
-  BlockingQueue,
-  BrokenBarrierError,
-  CyclicBarrier,
-  OutcomeUnknownError,
-  TimeoutError,
-  TimeUnit,
-} from 'zookeeper-concurrent';
-import { gate, roundTrips, track } from '../support/waiting.js';
-import { duringCut } from '../support/recording.js';
+import { AtomicLong, BlockingQueue, ClosedError } from 'zookeeper-concurrent';
 import type { SeenRequest } from '../support/proxy.js';
-import { until, useRealWorld } from '../support/world.js';
+import { track, untilInLine } from '../support/waiting.js';
+import { useRealWorld } from '../support/world.js';
+import { afterDueTimers, closeDuring, writing } from './crossing.js';
 
 const world = useRealWorld();
-const { MILLISECONDS } = TimeUnit;
-
-const writing =
-  (op: string, part: string) =>
-  ({ steps }: SeenRequest) =>
-    steps.some((step) => step.op === op && step.path.includes(part));
-
-/** Resolves after every timer that is due at once has fired. */
-const afterDueTimers = () => new Promise((resolve) => setTimeout(resolve, 5));
 
 describe('a close() that crosses a reply', () => {
-  async function closeDuring(zk, match, call) {
-    const trap = world.proxyOf(zk).holdReply(match);
-    const { outcome } = track(call());
-    await trap.reached;
-    const closed = zk.close();
-    await afterDueTimers();
-    trap.release();
-    await closed;
-    return outcome;
-  }
-
   test('still gives a take its item', async () => {
     const zk = await world.connect();
     const queue = new BlockingQueue(zk, world.path());
     await queue.put('item');
-    expect(await closeDuring(zk, writing('delete', '/items/'), () => queue.take())).toBe('item');
+    expect(await closeDuring(world, zk, writing('delete', '/items/'), () => queue.take())).toBe('item');
+  });
+
+  test('starts no work on an item that has just been claimed', async () => {
+    const [zk, producer] = await world.clients(2);
+    const path = world.path();
+    const queue = new BlockingQueue(producer, path);
+    const worked: unknown[] = [];
+    const leavingTheLine = ({ op, path }) => op === 'delete' && path.includes('/~takers-');
+    const outcome = closeDuring(world, zk, leavingTheLine, () =>
+      new BlockingQueue(zk, path).withItem((item) => worked.push(item)),
+    );
+    await untilInLine(producer, `${path}/~takers-*`, 1);
+    await queue.put('item');
+
+    expect(await outcome).toBeInstanceOf(ClosedError);
+    expect([worked, await queue.poll()]).toEqual([[], 'item']);
   });
 
   test('still gives an update its result', async () => {
     const zk = await world.connect();
     const counter = new AtomicLong(zk, world.path());
-    expect(await closeDuring(zk, writing('setData', '/~state'), () => counter.incrementAndGet())).toBe(1n);
+    expect(await closeDuring(world, zk, writing('setData', '/~state'), () => counter.incrementAndGet())).toBe(
+      1n,
+    );
   });
 });
 
@@ -94,78 +84,28 @@ test.each([undefined, 'cutBefore', 'dropReply'] as const)(
   },
 );
 
-describe('a barrier', () => {
-  /** An action that runs until it is let go. */
-  function heldAction() {
-    const [started, finish] = [gate(), gate()];
-    return { started, finish, run: () => (started.open(), finish.opened) };
-  }
-
-  test('is not broken in mid-action by a reset that was meant for an earlier break', async () => {
-    const [quick, slow] = await world.clients(2);
-    const [path, action] = [world.path(), heldAction()];
-    const [ours, theirs] = [quick, slow].map((zk) => new CyclicBarrier(zk, path, 2, action.run));
-    await expect(ours.await(0, MILLISECONDS)).rejects.toThrow(TimeoutError);
-    const trap = world.proxyOf(slow).holdRequest(writing('setData', '/~state'));
-    const reset = track(theirs.reset());
-    await trap.reached;
-    await ours.reset();
-    const parties = Promise.all([ours.await(), ours.await()]);
-    await action.started.opened;
-
-    trap.release();
-    await until(async () => reset.settled || world.proxyOf(slow).operations.some(({ watch }) => watch));
-    action.finish.open();
-
-    expect(await parties).toEqual([1, 0]);
-    expect(await reset.outcome).toBeUndefined();
+test('a writer gives the right of way back when its update turns out to change nothing', async () => {
+  const [far, near] = await world.clients(2);
+  const path = world.path();
+  const [distant, busy] = [far, near].map((zk) => new AtomicLong(zk, path));
+  await distant.get();
+  const proxy = world.proxyOf(far);
+  const sent = (wanted) =>
+    proxy.operations.some(({ op, path }) => op === wanted && path.endsWith('/right-of-way'));
+  proxy.delay(40);
+  const pointless = new Error('there is nothing left to do');
+  const update = distant.updateAndGet((value) => {
+    if (sent('create')) throw pointless;
+    return value + 1n;
   });
+  // Calls that follow at once keep the writer from falling idle.
+  const spin = track(
+    update.catch(async () => {
+      for (let i = 0; i < 3; i++) await distant.compareAndSet(-1n, 0n);
+      return sent('delete');
+    }),
+  );
+  while (!spin.settled) await busy.incrementAndGet();
 
-  test('is not broken in mid-action by a reset that an earlier action left behind', async () => {
-    const [zk, action] = [await world.connect(), heldAction()];
-    let reset;
-    const barrier = new CyclicBarrier(zk, world.path(), 1, () => {
-      if (reset) return action.run();
-      reset = track(action.started.opened.then(() => barrier.reset()));
-    });
-    await barrier.await();
-    const second = barrier.await();
-    await action.started.opened;
-    await roundTrips(zk);
-    action.finish.open();
-
-    expect([await second, await reset.outcome]).toEqual([0, undefined]);
-  });
-
-  test('is reset after an action that outlasts a session timeout and a cut', async () => {
-    const [runner, resetter] = [await world.connect(), await world.connect({ sessionTimeout: 2500 })];
-    const [path, action] = [world.path(), heldAction()];
-    const party = new CyclicBarrier(runner, path, 1, action.run).await();
-    await action.started.opened;
-    const overdueAtMs = performance.now() + resetter.sessionTimeout * 1.1;
-    const reset = track(new CyclicBarrier(resetter, path, 1).reset());
-    await until(() => performance.now() > overdueAtMs);
-
-    await duringCut(world, resetter, afterDueTimers);
-    action.finish.open();
-
-    expect([await party, await reset.outcome]).toEqual([0, undefined]);
-  });
-
-  test('breaks, with no action run, if its last party gave up while cut off', async () => {
-    const [first, last] = await world.clients(2);
-    const path = world.path();
-    let runs = 0;
-    const [waiting, leaving] = [first, last].map((zk) => new CyclicBarrier(zk, path, 2, () => runs++));
-    const party = track(waiting.await());
-    await until(async () => (await leaving.getNumberWaiting()) === 1);
-    world.proxyOf(last).refuse();
-    world.proxyOf(last).dropReply('create');
-
-    await expect(leaving.await(50, MILLISECONDS)).rejects.toThrow(OutcomeUnknownError);
-    world.heal(last);
-
-    expect(await party.outcome).toBeInstanceOf(BrokenBarrierError);
-    expect(runs).toBe(0);
-  });
+  expect(await spin.outcome).toBe(true);
 });

@@ -38,10 +38,11 @@ export class Ledger {
     return { base, state: base.state, arrivals: { total, names } };
   }
 
-  /** A lost reply needs no receipt: the next look shows the outcome. */
+  /** Sent once, with no receipt: the next look shows the outcome, and whether the step is still wanted. */
   async commit(session: Session, writes: readonly Write[]): Promise<'done' | 'maybe' | 'no'> {
-    const reply = await session.request({ op: 'multi', writes });
-    if (failed(reply, 'BAD_VERSION') || failed(reply, 'NO_NODE')) return reply.resent ? 'maybe' : 'no';
+    const reply = await session.send({ op: 'multi', writes });
+    if (failed(reply, 'CONNECTION_LOSS')) return 'maybe';
+    if (['BAD_VERSION', 'NO_NODE', 'NOT_SENT'].some((code) => failed(reply, code))) return 'no';
     valueOf(reply, this.incarnation.site.path);
     return 'done';
   }

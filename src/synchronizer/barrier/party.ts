@@ -37,7 +37,10 @@ export class Party {
   /** What this party rejects with, if it was the one to break its generation. */
   #ownFailure: { readonly error: unknown } | undefined;
   #watchesList = false;
-  #isAbandoned = false;
+  /** The action, while it runs. */
+  #acting: Promise<void> | undefined;
+  /** The caller has left, so nothing more may be started in its name: no arrival, no trip and no action. */
+  readonly #abandoned = new Cancellation();
 
   constructor(ledger: Ledger, parties: number, wait: Wait, action: (() => unknown) | undefined) {
     this.#ledger = ledger;
@@ -46,8 +49,26 @@ export class Party {
     this.#action = action;
   }
 
-  /** Gives the arrival index. After an expiry the party only looks on, to learn how its generation ended. */
+  /** Gives the arrival index. If the caller leaves first, the party stays on to break its generation. */
   async run(): Promise<number> {
+    const { ended } = this.#ledger.incarnation.site.runtime;
+    const index = this.#takePart();
+    for (;;) {
+      try {
+        return await ended.race(this.#wait.outcome(index));
+      } catch (error) {
+        if (!this.#acting || ended.cancelled) {
+          this.#abandoned.cancel(error);
+          throw error;
+        }
+        // Nobody leaves in the middle of their own action.
+        await ended.bound(this.#acting);
+      }
+    }
+  }
+
+  /** After an expiry the party only looks on, to learn how its generation ended. */
+  async #takePart(): Promise<number> {
     const { runtime, path } = this.#ledger.incarnation.site;
     const attend = (session: Session): Promise<Outcome> =>
       lookingOut(session, (lookout) => this.#attend(lookout));
@@ -68,11 +89,6 @@ export class Party {
       stopListening();
       void this.#node?.discard();
     }
-  }
-
-  /** The caller has left without an outcome, so this party must not start a trip in its name. */
-  abandon(): void {
-    this.#isAbandoned = true;
   }
 
   async #attend(lookout: Lookout): Promise<Outcome> {
@@ -111,7 +127,7 @@ export class Party {
     if (this.#node?.inDoubt) throw outcomeUnknown(path);
     this.#node = new OwnNode(incarnation.site, session, folder);
     const data = encodeRecord(WAITER.family, { name: runtime.settings.name });
-    await this.#node.create(WAITER, data, () => Promise.reject(incarnation.destroyed()));
+    await this.#node.create(WAITER, data, () => Promise.reject(incarnation.destroyed()), this.#abandoned);
     this.#number = Number(parseContender(this.#node.name)!.suffix);
     if (this.#number < 0 || this.#number >= MAX_INT) {
       throw new RangeError(
@@ -134,7 +150,7 @@ export class Party {
     const isLast = this.#number === lastOf(state);
     if (isLast && state.phase === 'tripping') return this.#finishTrip(standing, session);
     // The last party waits for nobody, so its timeout does not stop it.
-    const mayTrip = !this.#wait.cancelled || (this.#wait.timedOut && !this.#isAbandoned);
+    const mayTrip = !this.#wait.cancelled || (this.#wait.timedOut && !this.#abandoned.cancelled);
     if (isLast && mayTrip) return this.#startTrip(standing, session);
 
     this.#wait.attempted();
@@ -176,16 +192,22 @@ export class Party {
 
   async #finishTrip({ base, state }: Standing, session: Session): Promise<Outcome | undefined> {
     if (this.#actionResult === 'pending') {
-      try {
-        await this.#action?.();
-        this.#actionResult = 'returned';
-      } catch (error) {
-        this.#actionResult = 'threw';
-        this.#ownFailure = { error };
-        return undefined;
-      }
+      await (this.#acting = this.#runAction());
+      this.#acting = undefined;
     }
+    if (this.#actionResult === 'threw') return undefined;
     const writes = [...this.#ledger.incarnation.swap(base, trip(state)), presence(this.#node!.path)];
     return (await this.#ledger.commit(session, writes)) === 'done' ? 0 : undefined;
+  }
+
+  async #runAction(): Promise<void> {
+    try {
+      this.#abandoned.throwIfCancelled();
+      await this.#action?.();
+      this.#actionResult = 'returned';
+    } catch (error) {
+      this.#actionResult = 'threw';
+      this.#ownFailure = { error };
+    }
   }
 }

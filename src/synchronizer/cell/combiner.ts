@@ -109,8 +109,9 @@ export class Combiner<S extends object> {
     const base = guess ?? (await this.#incarnation.read(session));
     const { planned, state, writes } = this.#plan(batch, base.state, session);
     if (state === base.state && writes.length === 0) {
-      if (!guess) for (const { settle } of planned) settle();
-      return;
+      if (guess) return;
+      for (const { settle } of planned) settle();
+      return this.#contention.rest();
     }
     const { version } = base.stat;
     if (this.#contention.isHopeless(session, version))

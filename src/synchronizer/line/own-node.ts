@@ -2,6 +2,7 @@ import { errorOf, failed, isLinkFailure, SessionEnded, valueOf, type Answer } fr
 import type { Session } from '../../client/session.js';
 import { creation, deletion, presence } from '../../client/tree.js';
 import type { Site } from '../../client/wait.js';
+import type { Cancellation } from '../../core/cancellation.js';
 import type { Write } from '../../core/connection.js';
 import { namePrefix, parseContender, type Claim } from '../../core/contender-name.js';
 import { nameOf } from '../../core/paths.js';
@@ -39,12 +40,18 @@ export class OwnNode {
 
   /**
    * Joins the end of the line. The first request is sent before this returns, so that the caller's next
-   * one travels with it. `makeFolder` is called when the folder is missing.
+   * one travels with it. `makeFolder` is called when the folder is missing. After `stop`, a request that came to nothing is not repeated.
    */
-  async create(claim: Claim, data: Buffer, makeFolder: () => Promise<void>): Promise<void> {
+  async create(
+    claim: Claim,
+    data: Buffer,
+    makeFolder: () => Promise<void>,
+    stop?: Cancellation,
+  ): Promise<void> {
     const { session } = this;
     const request = creation(this.#site.runtime, this.#pathFor(claim, ''), 'ephemeralSequential', data);
     for (;;) {
+      stop?.throwIfCancelled();
       const reply = await session.send(request);
       if (reply.ok) return this.#adopt(reply.value.path, reply.value.stat.czxid);
       if (reply.code === 'NO_NODE') {

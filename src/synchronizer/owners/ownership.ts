@@ -19,6 +19,8 @@ import { Tenure, type Count, type Side } from './tenure.js';
 
 type CountKind = 'owned' | 'scoped' | 'anonymous';
 
+const NOT_HELD =
+  'the caller does not hold this lock; a hold belongs to the Task or withLock in which lock() was awaited, or with neither to that lock object';
 const ADVICE = 'Use withLock, or call lock() inside Task.run, to give the hold an owner';
 
 /** How many read counts stand behind each of a client's read nodes, by the node's id. */
@@ -65,9 +67,7 @@ export class Ownership {
       : this.anonymous.find((each) => each.side === side);
     if (count && !count.possession.isSuspended) return count.hold.release();
     const inScope = !count && tenure?.possession(side);
-    throw this.misuse(
-      inScope ? 'unlock() cannot end the hold of withLock' : 'the caller does not hold this lock',
-    );
+    throw this.misuse(inScope ? 'unlock() cannot end the hold of withLock' : NOT_HELD);
   }
 
   /** Runs `fn` in a scope of its own: inside what the caller's owner holds, or else as a stranger. */
@@ -112,7 +112,7 @@ export class Ownership {
     const count = tenure
       ? tenure.counts.exclusive[0]
       : this.anonymous.find(({ side }) => side === 'exclusive');
-    if (!count || count.possession.isSuspended) throw this.misuse('the caller does not hold this lock');
+    if (!count || count.possession.isSuspended) throw this.misuse(NOT_HELD);
     count.possession.throwIfLost();
     return count;
   }
