@@ -5,5 +5,5 @@ import base from '../../vitest.config.js';
 export default defineConfig({
   ...base,
   root: fileURLToPath(new URL('../..', import.meta.url)),
-  test: { ...base.test, include: ['test/interop/*.interop.ts'] },
+  test: { ...base.test, projects: undefined, include: ['test/interop/*.interop.ts'] },
 });
