@@ -27,7 +27,10 @@ function sizeOf({ head, tail, returned }: Survey): number {
   return tail - head + returned.length;
 }
 
-/** A bounded FIFO queue shared by processes, for small items at a low rate. No item is lost or taken twice. */
+/**
+ * A bounded FIFO queue shared by processes, for small items at a low rate. No item is taken twice, and none
+ * is lost while its taker lives. `withItem` covers the taker's death too.
+ */
 export class BlockingQueue<T> {
   readonly #site: Site;
   readonly #items: Items;

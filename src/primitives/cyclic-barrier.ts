@@ -85,7 +85,10 @@ export class CyclicBarrier {
    * That party rejects with its own error and the others with `BrokenBarrierError`, until `reset()`.
    */
   await(options?: AbortOptions): Promise<number>;
-  /** The same, but rejects with `TimeoutError` when the time runs out. That is ignored once the action runs. */
+  /**
+   * The same, but rejects with `TimeoutError` when the time runs out. Once the action runs, that is ignored
+   * while the link is up.
+   */
   await(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<number>;
   async await(...args: unknown[]): Promise<number> {
     const { site } = this.#cell;

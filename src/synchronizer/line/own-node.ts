@@ -40,7 +40,8 @@ export class OwnNode {
 
   /**
    * Joins the end of the line. The first request is sent before this returns, so that the caller's next
-   * one travels with it. `makeFolder` is called when the folder is missing. After `stop`, a request that came to nothing is not repeated.
+   * one travels with it. `makeFolder` is called when the folder is missing.
+   * After `stop`, a request that came to nothing is not repeated.
    */
   async create(
     claim: Claim,
