@@ -39,24 +39,24 @@ export {
 export { watchChildren, watchData, watchExists } from './observables/watch-node.js';
 
 export type { LockState, Participant } from './synchronizer/line/roster.js';
-export type { ExclusiveHold, Hold } from './synchronizer/owners/hold.js';
-export { Task } from './synchronizer/owners/task.js';
-export type { SemaphoreState } from './synchronizer/permits/permits.js';
+export type { ExclusiveHold, Hold } from './synchronizer/hold/hold.js';
+export { Task } from './synchronizer/hold/task.js';
+export type { SemaphoreState } from './primitives/semaphore/permits.js';
 
-export type { Atomic } from './primitives/atomic.js';
-export { AtomicLong } from './primitives/atomic-long.js';
-export { AtomicReference } from './primitives/atomic-reference.js';
-export { BlockingQueue, type QueueOptions } from './primitives/blocking-queue.js';
-export type { Condition } from './primitives/condition.js';
-export { CountDownLatch, type CountDownOptions } from './primitives/count-down-latch.js';
-export { CyclicBarrier, type BarrierState } from './primitives/cyclic-barrier.js';
-export type { Lock, LockOptions } from './primitives/lock.js';
-export { ReentrantLock } from './primitives/reentrant-lock.js';
+export type { Atomic } from './primitives/atomic/atomic.js';
+export { AtomicLong } from './primitives/atomic/atomic-long.js';
+export { AtomicReference } from './primitives/atomic/atomic-reference.js';
+export { BlockingQueue, type QueueOptions } from './primitives/queue/blocking-queue.js';
+export type { Condition } from './primitives/lock/condition.js';
+export { CountDownLatch, type CountDownOptions } from './primitives/latch/count-down-latch.js';
+export { CyclicBarrier, type BarrierState } from './primitives/barrier/cyclic-barrier.js';
+export type { Lock, LockOptions } from './primitives/lock/lock.js';
+export { ReentrantLock } from './primitives/lock/reentrant-lock.js';
 export {
   ReentrantReadWriteLock,
   ReentrantReadWriteLock as ReadWriteLock,
-} from './primitives/reentrant-read-write-lock.js';
-export { Semaphore, type Acquired, type SemaphoreOptions } from './primitives/semaphore.js';
+} from './primitives/lock/reentrant-read-write-lock.js';
+export { Semaphore, type Acquired, type SemaphoreOptions } from './primitives/semaphore/semaphore.js';
 
 export { Group, type Member, type Membership } from './recipes/group.js';
 export { LeaderElection, type ElectionOptions } from './recipes/leader-election.js';

@@ -1,5 +1,5 @@
 import { wanted } from './arguments.js';
-import { parseContender } from './contender-name.js';
+import { parseContender } from '../format/contender-name.js';
 
 const MAX_PATH_BYTES = 4096;
 

@@ -9,13 +9,13 @@ import type { Reader } from '../client/replies.js';
 import { calling, querying, siteOf, waiting } from '../client/wait.js';
 import { checkInteger, checkName } from '../core/arguments.js';
 import { ValueCodec } from '../core/codec.js';
-import { MEMBER } from '../core/contender-name.js';
+import { MEMBER } from '../format/contender-name.js';
 import { optionLimits, type WaitOptions } from '../core/limits.js';
-import { decodeRecord, isDigits, type Fields } from '../core/record.js';
+import { decodeRecord, isDigits, type Fields } from '../format/record.js';
 import { firstMatch } from '../observables/first-match.js';
 import { follow } from '../observables/follow.js';
 import { Folder } from '../synchronizer/line/folder.js';
-import { Presence } from '../synchronizer/line/presence.js';
+import { Presence } from './presence.js';
 import { Roster } from '../synchronizer/line/roster.js';
 
 /** A live member of a group. */

@@ -4,14 +4,14 @@ import type { Reader } from '../client/replies.js';
 import { querying, siteOf, waiting } from '../client/wait.js';
 import { checkFunction, checkName, checkOptions } from '../core/arguments.js';
 import { onAbort } from '../core/cancellation.js';
-import { LEADER } from '../core/contender-name.js';
+import { LEADER } from '../format/contender-name.js';
 import { optionLimits, type WaitOptions } from '../core/limits.js';
-import { decodeRecord } from '../core/record.js';
+import { decodeRecord } from '../format/record.js';
 import { noop } from '../core/timers.js';
 import { follow } from '../observables/follow.js';
 import { Line } from '../synchronizer/line/line.js';
-import { holdOn, thenRelease, type ExclusiveHold } from '../synchronizer/owners/hold.js';
-import { Possession } from '../synchronizer/owners/possession.js';
+import { holdOn, thenRelease, type ExclusiveHold } from '../synchronizer/hold/hold.js';
+import { Possession } from '../primitives/lock/possession.js';
 
 /** The options of an election. */
 export interface ElectionOptions {

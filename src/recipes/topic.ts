@@ -13,7 +13,7 @@ import type { Write } from '../core/connection.js';
 import { CoordinationError, isRefusal, MismatchError } from '../core/errors.js';
 import { FOREVER } from '../core/limits.js';
 import { ownerless } from '../core/ownerless.js';
-import { isBetween, isCount } from '../core/record.js';
+import { isBetween, isCount } from '../format/record.js';
 import { endWith, watching } from '../observables/watching.js';
 import { Cell } from '../synchronizer/cell/cell.js';
 import type { Step } from '../synchronizer/cell/combiner.js';

@@ -11,7 +11,7 @@ import { lookingOut, type Lookout } from '../../client/lookout.js';
 import type { Runtime } from '../../client/runtime.js';
 import type { Session } from '../../client/session.js';
 import { creation, deletion } from '../../client/tree.js';
-import { encodeRecord, isCount, parseRecord } from '../../core/record.js';
+import { encodeRecord, isCount, parseRecord } from '../../format/record.js';
 import { noop } from '../../core/timers.js';
 
 /** The back-off stops growing at the longer of these two. A crowded server's round trips grow, and so it does. */

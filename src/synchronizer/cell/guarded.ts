@@ -1,7 +1,7 @@
 import { lookingOut, type Lookout } from '../../client/lookout.js';
 import type { Reader } from '../../client/replies.js';
 import type { Wait } from '../../client/wait.js';
-import type { Claim } from '../../core/contender-name.js';
+import type { Claim } from '../../format/contender-name.js';
 import { Line, type LineOptions } from '../line/line.js';
 import type { Incarnation } from './incarnation.js';
 

@@ -12,11 +12,11 @@ import type { Session } from '../../client/session.js';
 import { creation, deleteBranch, deletion, ensureFolder } from '../../client/tree.js';
 import type { Site } from '../../client/wait.js';
 import type { Write } from '../../core/connection.js';
-import { parseContender } from '../../core/contender-name.js';
+import { parseContender } from '../../format/contender-name.js';
 import { DestroyedError, MismatchError } from '../../core/errors.js';
-import { decodeRecord, encodeRecord, parseRecord, type Fields } from '../../core/record.js';
+import { decodeRecord, encodeRecord, parseRecord, type Fields } from '../../format/record.js';
 import { NO_DATA, type Stat } from '../../core/znode.js';
-import { STATE_NODE } from '../line/contenders.js';
+import { STATE_NODE } from '../../format/line.js';
 
 /** What a primitive keeps in its cell. */
 export interface Schema<S extends object> {

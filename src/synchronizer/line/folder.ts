@@ -3,11 +3,11 @@ import type { Runtime } from '../../client/runtime.js';
 import type { Session } from '../../client/session.js';
 import { ensureFolder } from '../../client/tree.js';
 import type { Site } from '../../client/wait.js';
-import type { Claim, Family } from '../../core/contender-name.js';
-import { encodeRecord } from '../../core/record.js';
-import type { Capacity, View } from './admission.js';
-import { readContenders } from './contenders.js';
-import { OwnNode } from './own-node.js';
+import type { Claim, Family } from '../../format/contender-name.js';
+import { encodeRecord } from '../../format/record.js';
+import type { Capacity, View } from '../../format/rules.js';
+import { readContenders } from '../../format/line.js';
+import { OwnNode } from './entry.js';
 
 export interface FolderOptions {
   readonly family: Family;

@@ -9,9 +9,9 @@
 import type { Reader } from '../../client/replies.js';
 import { perClient } from '../../client/runtime.js';
 import type { Site, Wait } from '../../client/wait.js';
-import type { Claim } from '../../core/contender-name.js';
-import { countAdmitted } from './admission.js';
-import { Cohort, type CohortOptions, type Pace } from './cohort.js';
+import type { Claim } from '../../format/contender-name.js';
+import { countAdmitted } from '../../format/rules.js';
+import { Cohort, type CohortOptions, type Pace } from './local-queue.js';
 import { Folder, type FolderOptions } from './folder.js';
 import type { Grant } from './ticket.js';
 

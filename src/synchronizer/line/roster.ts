@@ -1,9 +1,9 @@
 /** Who stands in a line, for people to read. */
 import type { Reader } from '../../client/replies.js';
 import type { Results } from '../../core/connection.js';
-import { parseRecord } from '../../core/record.js';
-import { countAdmitted, type View } from './admission.js';
-import type { Contender } from './contenders.js';
+import { parseRecord } from '../../format/record.js';
+import { countAdmitted, type View } from '../../format/rules.js';
+import type { Contender } from '../../format/line.js';
 import type { Folder } from './folder.js';
 
 /** A client that holds, or waits for, a lock or permits. */

@@ -1,10 +1,10 @@
 import { SessionEnded } from '../../client/replies.js';
 import { Cancellation } from '../../core/cancellation.js';
-import { permitsClaim, READ, type Claim } from '../../core/contender-name.js';
+import { permitsClaim, READ, type Claim } from '../../format/contender-name.js';
 import { HoldLostError } from '../../core/errors.js';
 import { noop, type Undo } from '../../core/timers.js';
 import type { Folder } from './folder.js';
-import type { OwnNode } from './own-node.js';
+import type { OwnNode } from './entry.js';
 
 const DELETED = 'its node was deleted by someone else';
 

@@ -1,0 +1,84 @@
+/**
+ * The pure rules of a barrier.
+ *
+ * Arrivals are numbered without gaps by ZooKeeper, and the current generation is the `parties` numbers from
+ * `first`. So a number that has no node is a party that died or gave up, and an arrival never conflicts with
+ * another. A generation ends by one compare-and-set of the state, from which each party, however late it
+ * looks, works out the same outcome.
+ */
+import { isBetween, isCount, type Fields } from './record.js';
+
+export interface Generations {
+  readonly parties: number;
+  /** How many generations have tripped. */
+  readonly trips: number;
+  readonly first: number;
+  /** `tripping` is while the last party runs the action. */
+  readonly phase: 'open' | 'tripping' | 'broken';
+  /** The latest runs of arrivals, `[from, to)`, that were turned away. All others before `first` passed. */
+  readonly breaks: readonly (readonly [number, number])[];
+  /** The arrivals before this one are too old for `breaks` to speak of. */
+  readonly knownFrom: number;
+}
+
+export interface Arrivals {
+  /** How many there have ever been. */
+  readonly total: number;
+  /** The names of the nodes that are there, by number. */
+  readonly names: ReadonlyMap<number, string>;
+}
+
+/** The arrival index of a party that passed. */
+export type Outcome = number | 'broken' | 'forgotten';
+
+const BREAKS_KEPT = 64;
+
+export function isGenerations({ parties, trips, first, knownFrom, phase, breaks }: Fields): boolean {
+  return (
+    isBetween(parties, 1) &&
+    [trips, first, knownFrom].every((value) => isBetween(value, 0)) &&
+    (phase === 'open' || phase === 'tripping' || phase === 'broken') &&
+    Array.isArray(breaks) &&
+    breaks.every((run) => Array.isArray(run) && run.length === 2 && run.every(isCount))
+  );
+}
+
+export function lastOf(state: Generations): number {
+  return state.first + state.parties - 1;
+}
+
+export function outcomeOf(state: Generations, arrival: number): Outcome | undefined {
+  if (arrival >= state.first) return undefined;
+  if (arrival < state.knownFrom) return 'forgotten';
+  // Only whole generations lie between an arrival that passed and the next break.
+  const [end] = state.breaks.find(([, to]) => arrival < to) ?? [state.first];
+  return arrival >= end ? 'broken' : (end - 1 - arrival) % state.parties;
+}
+
+/** `arrivals` must have been read before `state`: a party deletes its node once its generation has ended. */
+export function isBroken(state: Generations, { total, names }: Arrivals): boolean {
+  if (state.phase === 'broken') return true;
+  const last = lastOf(state);
+  for (let n = state.phase === 'tripping' ? last : state.first; n <= last && n < total; n++) {
+    if (!names.has(n)) return true;
+  }
+  return false;
+}
+
+export function countWaiting(state: Generations, arrivals: Arrivals): number {
+  return isBroken(state, arrivals) ? 0 : Math.max(0, Math.min(state.parties, arrivals.total - state.first));
+}
+
+export function trip(state: Generations): Generations {
+  return { ...state, phase: 'open', trips: state.trips + 1, first: state.first + state.parties };
+}
+
+/** Turns away everyone who has arrived. */
+export function turnAway(state: Generations, { total }: Arrivals, phase: 'open' | 'broken'): Generations {
+  const first = Math.max(total, state.phase === 'tripping' ? lastOf(state) + 1 : state.first);
+  const breaks = [...state.breaks];
+  if (first > state.first)
+    breaks.push([breaks.at(-1)?.[1] === state.first ? breaks.pop()![0] : state.first, first]);
+  const knownFrom = breaks.length > BREAKS_KEPT ? breaks.shift()![1] : state.knownFrom;
+  return { ...state, phase, first, breaks, knownFrom };
+}

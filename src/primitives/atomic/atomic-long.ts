@@ -1,0 +1,63 @@
+import type { Client } from '../../client/client.js';
+import { siteOf } from '../../client/wait.js';
+import { wanted } from '../../core/arguments.js';
+import { isDigits } from '../../format/record.js';
+import { Atomic, type Storage } from './atomic.js';
+
+function checkLong(value: unknown): bigint {
+  const message = (): string => wanted('value', 'a signed 64-bit bigint or a safe integer', value);
+  if (typeof value !== 'bigint' && typeof value !== 'number') throw new TypeError(message());
+  const fits = typeof value === 'bigint' ? BigInt.asIntN(64, value) === value : Number.isSafeInteger(value);
+  if (!fits) throw new RangeError(message());
+  return BigInt(value);
+}
+
+function adding(delta: bigint | number): (value: bigint) => bigint {
+  const amount = checkLong(delta);
+  return (value) => BigInt.asIntN(64, value + amount);
+}
+
+const LONG: Storage<bigint, bigint | number> = {
+  kind: 'AtomicLong',
+  isValid: ({ value }) => isDigits(value) && String(BigInt.asIntN(64, BigInt(value))) === value,
+  store: (value) => ({ value: String(checkLong(value)) }),
+  load: ({ value }) => BigInt(value as string),
+};
+
+/** A signed 64-bit counter shared by processes. Additions wrap around, as in Java. */
+export class AtomicLong extends Atomic<bigint, bigint | number> {
+  /** Does no I/O. `initial` counts only if this object's first use creates the counter. */
+  constructor(client: Client, path: string, initial: bigint | number = 0n) {
+    super(siteOf(client, path), LONG, initial);
+  }
+
+  /** Adds, and gives the new value. */
+  async addAndGet(delta: bigint | number): Promise<bigint> {
+    return this.updateAndGet(adding(delta));
+  }
+
+  /** Adds, and gives the old value. */
+  async getAndAdd(delta: bigint | number): Promise<bigint> {
+    return this.getAndUpdate(adding(delta));
+  }
+
+  /** Adds one, and gives the new value. No two callers get the same. */
+  incrementAndGet(): Promise<bigint> {
+    return this.addAndGet(1n);
+  }
+
+  /** Adds one, and gives the old value. */
+  getAndIncrement(): Promise<bigint> {
+    return this.getAndAdd(1n);
+  }
+
+  /** Subtracts one, and gives the new value. */
+  decrementAndGet(): Promise<bigint> {
+    return this.addAndGet(-1n);
+  }
+
+  /** Subtracts one, and gives the old value. */
+  getAndDecrement(): Promise<bigint> {
+    return this.getAndAdd(-1n);
+  }
+}

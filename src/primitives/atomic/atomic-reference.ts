@@ -1,0 +1,33 @@
+import type { Client } from '../../client/client.js';
+import { siteOf } from '../../client/wait.js';
+import { checkOptions } from '../../core/arguments.js';
+import { ValueCodec, type CodecOptions } from '../../core/codec.js';
+import { Atomic, type Storage } from './atomic.js';
+
+/** JSON is kept as it is, to be readable and to compare whatever the order of its keys. */
+function storage<T>(codec: ValueCodec<T>, path: string): Storage<T, T> {
+  const kind = 'AtomicReference';
+  if (codec.isJson) {
+    return {
+      kind,
+      isValid: (fields) => 'value' in fields,
+      store: (value) => ({ value: codec.decode(codec.encode(value), path) }),
+      load: ({ value }) => structuredClone(value) as T,
+    };
+  }
+  return {
+    kind,
+    isValid: ({ base64 }) => typeof base64 === 'string',
+    store: (value) => ({ base64: codec.encode(value).toString('base64') }),
+    load: ({ base64 }) => codec.decode(Buffer.from(base64 as string, 'base64'), path),
+  };
+}
+
+/** A value shared by processes, changed by compare-and-set. Values are compared as encoded, not by identity. */
+export class AtomicReference<T> extends Atomic<T> {
+  /** Does no I/O. `initial` counts only if this object's first use creates the reference. */
+  constructor(client: Client, path: string, initial: T, options?: CodecOptions<T>) {
+    const site = siteOf(client, path);
+    super(site, storage(new ValueCodec(checkOptions(options, 'codec').codec), site.path), initial);
+  }
+}

@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from 'node:util';
+import { distinctUntilChanged, map, type Observable } from 'rxjs';
+import type { Site } from '../../client/wait.js';
+import { checkFunction } from '../../core/arguments.js';
+import type { Fields } from '../../format/record.js';
+import { Cell } from '../../synchronizer/cell/cell.js';
+
+/** @internal How an atomic's value is kept in its record. */
+export interface Storage<T, In> {
+  readonly kind: string;
+  isValid(fields: Fields): boolean;
+  store(value: In): Fields;
+  load(fields: Fields): T;
+}
+
+/**
+ * What `AtomicLong` and `AtomicReference` share: Java's compare-and-set, as a versioned `setData`.
+ * `T` is what comes out and `In` what may go in. Each update happens exactly once, even if a reply is lost.
+ */
+export class Atomic<T extends In, In = T> {
+  /** The value: now, and after each change. It may skip values between. */
+  readonly value$: Observable<T>;
+  readonly #cell: Cell<Fields>;
+  readonly #storage: Storage<T, In>;
+
+  /** @internal */
+  constructor(site: Site, storage: Storage<T, In>, initial: In) {
+    this.#storage = storage;
+    this.#cell = new Cell(site, {
+      kind: storage.kind,
+      initial: storage.store(initial),
+      isValid: (fields) => storage.isValid(fields),
+    });
+    this.value$ = this.#cell.states().pipe(
+      distinctUntilChanged<Fields>(isDeepStrictEqual),
+      map((fields) => storage.load(fields)),
+    );
+  }
+
+  /** The value now. */
+  async get(): Promise<T> {
+    return this.#storage.load(await this.#cell.get());
+  }
+
+  /** Sets the value. */
+  async set(value: In): Promise<void> {
+    const state = this.#storage.store(value);
+    await this.#cell.update(() => ({ result: undefined, state }));
+  }
+
+  /** Sets the value, and gives the one it replaced. */
+  async getAndSet(value: In): Promise<T> {
+    const state = this.#storage.store(value);
+    return this.#cell.update((before) => ({ result: this.#storage.load(before), state }));
+  }
+
+  /** Sets the value if it equals `expected` when both are encoded, and gives whether it did. */
+  async compareAndSet(expected: In, value: In): Promise<boolean> {
+    const wanted = this.#storage.store(expected);
+    return isDeepStrictEqual(await this.#exchange(wanted, value), wanted);
+  }
+
+  /** Like `compareAndSet`, but gives the value that it found. */
+  async compareAndExchange(expected: In, value: In): Promise<T> {
+    return this.#storage.load(await this.#exchange(this.#storage.store(expected), value));
+  }
+
+  /** Applies `fn`, and gives the new value. `fn` must be synchronous and pure, as it may run more than once. */
+  async updateAndGet(fn: (value: T) => In): Promise<T> {
+    return this.#storage.load((await this.#update(fn)).after);
+  }
+
+  /** Like `updateAndGet`, but gives the value it replaced. */
+  async getAndUpdate(fn: (value: T) => In): Promise<T> {
+    return this.#storage.load((await this.#update(fn)).before);
+  }
+
+  /** Sets the value to `fn(value, operand)`, and gives the new value. */
+  async accumulateAndGet(operand: T, fn: (value: T, operand: T) => In): Promise<T> {
+    checkFunction('fn', fn);
+    return this.updateAndGet((value) => fn(value, operand));
+  }
+
+  /** Like `accumulateAndGet`, but gives the value it replaced. */
+  async getAndAccumulate(operand: T, fn: (value: T, operand: T) => In): Promise<T> {
+    checkFunction('fn', fn);
+    return this.getAndUpdate((value) => fn(value, operand));
+  }
+
+  /** Removes it from ZooKeeper. Objects that have used it get `DestroyedError`. */
+  destroy(): Promise<void> {
+    return this.#cell.destroy();
+  }
+
+  #exchange(expected: Fields, value: In): Promise<Fields> {
+    const next = this.#storage.store(value);
+    return this.#cell.update((found) => ({
+      result: found,
+      state: isDeepStrictEqual(found, expected) ? next : found,
+    }));
+  }
+
+  #update(fn: (value: T) => In): Promise<{ before: Fields; after: Fields }> {
+    checkFunction('fn', fn);
+    return this.#cell.update((before) => {
+      const after = this.#storage.store(fn(this.#storage.load(before)));
+      return { result: { before, after }, state: after };
+    });
+  }
+}

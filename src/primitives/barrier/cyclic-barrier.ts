@@ -1,0 +1,143 @@
+import { concatMap, distinctUntilChanged, pairwise, range, type Observable } from 'rxjs';
+import type { Client } from '../../client/client.js';
+import type { Reader } from '../../client/replies.js';
+import { siteOf, trying, waiting, type Wait } from '../../client/wait.js';
+import { checkFunction, checkInteger } from '../../core/arguments.js';
+import { MismatchError } from '../../core/errors.js';
+import { javaLimits, type AbortOptions } from '../../core/limits.js';
+import type { TimeUnit } from '../../core/time-unit.js';
+import { MAX_DATA_BYTES } from '../../core/znode.js';
+import { countWaiting, isBroken, isGenerations, type Generations } from '../../format/barrier.js';
+import { ARRIVALS, Ledger } from './nodes.js';
+import { brokenBarrier, Party } from './party.js';
+import { reset, runAction } from './reset.js';
+import { Cell } from '../../synchronizer/cell/cell.js';
+import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
+
+/** A barrier at one moment. */
+export interface BarrierState {
+  /** How many arrivals trip it. */
+  readonly parties: number;
+  /** How many are waiting. */
+  readonly waiting: number;
+  /** Whether it needs a `reset()`. */
+  readonly broken: boolean;
+  /** How many times it has tripped. */
+  readonly generation: number;
+}
+
+/** One request names every party's node, which takes this many bytes more than the barrier's path. */
+const BYTES_PER_PARTY = 150;
+
+async function readState(incarnation: Incarnation<Generations>, reader: Reader): Promise<BarrierState> {
+  const { state, arrivals } = await new Ledger(incarnation).read(reader);
+  const { parties, trips: generation } = state;
+  return { parties, waiting: countWaiting(state, arrivals), broken: isBroken(state, arrivals), generation };
+}
+
+/** A meeting point for a fixed number of parties in any processes, which can be used again and again. */
+export class CyclicBarrier {
+  /** The state: now, and after each change. */
+  readonly state$: Observable<BarrierState>;
+  /** The number of each generation that trips from now on, counting from 1. A non-party may subscribe. */
+  readonly trips$: Observable<number>;
+  readonly #cell: Cell<Generations>;
+  readonly #parties: number;
+  readonly #action: (() => unknown) | undefined;
+
+  /**
+   * Does no I/O. The first use creates the barrier, or attaches to one with the same number of parties.
+   * `action` may be async. It runs at most once a generation, in the last party to arrive, before any passes.
+   */
+  constructor(client: Client, path: string, parties: number, action?: () => unknown) {
+    const site = siteOf(client, path);
+    const bytesPerParty = Buffer.byteLength(site.runtime.settings.chroot + site.path) + BYTES_PER_PARTY;
+    this.#parties = checkInteger('parties', parties, 1, Math.floor(MAX_DATA_BYTES / bytesPerParty));
+    if (action !== undefined && action !== null) checkFunction('action', action);
+    this.#action = action && (() => runAction(site.path, action));
+    this.#cell = new Cell<Generations>(site, {
+      kind: 'CyclicBarrier',
+      initial: { parties, trips: 0, first: 0, phase: 'open', breaks: [], knownFrom: 0 },
+      folders: [ARRIVALS],
+      isValid: isGenerations,
+      check(stored) {
+        if (stored.parties !== parties)
+          throw new MismatchError(`the barrier has ${stored.parties} parties, not ${parties}`, site);
+      },
+    });
+    this.state$ = this.#cell.stream('barrier', readState);
+    this.trips$ = this.#cell.states().pipe(
+      distinctUntilChanged((a, b) => a.trips === b.trips),
+      pairwise(),
+      concatMap(([before, now]) => range(before.trips + 1, now.trips - before.trips)),
+    );
+  }
+
+  /**
+   * Waits until all parties have arrived, and gives the arrival index: `parties - 1` for the first, 0 for the last.
+   *
+   * A party that aborts, times out or loses its session breaks the barrier, as does an action that throws.
+   * That party rejects with its own error and the others with `BrokenBarrierError`, until `reset()`.
+   */
+  await(options?: AbortOptions): Promise<number>;
+  /**
+   * The same, but rejects with `TimeoutError` when the time runs out. Once the action runs, that is ignored
+   * while the link is up.
+   */
+  await(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<number>;
+  async await(...args: unknown[]): Promise<number> {
+    const { site } = this.#cell;
+    const limits = javaLimits(args, Infinity);
+    let party: Party | undefined;
+    try {
+      return await waiting(site, limits, async (wait) => {
+        party = new Party(new Ledger(await this.#cell.attach(wait)), this.#parties, wait, this.#action);
+        return party.run();
+      });
+    } catch (error) {
+      // As in Java, an abort breaks the barrier even if it comes before the arrival.
+      if (!party && limits.signal?.aborted && error === limits.signal.reason) {
+        await trying(site, { timeoutMs: 0 }, (wait) => this.#breakWithoutArriving(wait));
+      }
+      throw error;
+    }
+  }
+
+  /** How many arrivals trip it. */
+  getParties(): number {
+    return this.#parties;
+  }
+
+  /** How many are waiting; 0 while it is broken. */
+  async getNumberWaiting(): Promise<number> {
+    return (await this.#cell.query(readState)).waiting;
+  }
+
+  /** Whether it needs a `reset()`. */
+  async isBroken(): Promise<boolean> {
+    return (await this.#cell.query(readState)).broken;
+  }
+
+  /**
+   * Gives those who are waiting `BrokenBarrierError`, and makes the barrier usable again. As in Java, it first
+   * lets a running action finish, unless it is called from that action.
+   */
+  reset(): Promise<void> {
+    return reset(this.#cell);
+  }
+
+  /**
+   * Removes the barrier from ZooKeeper. Objects that have used it get `DestroyedError`, and so do its parties,
+   * even one that has yet to hear that it tripped.
+   */
+  destroy(): Promise<void> {
+    return this.#cell.destroy();
+  }
+
+  async #breakWithoutArriving(wait: Wait): Promise<void> {
+    const { runtime, path } = this.#cell.site;
+    if ((await this.#cell.query(readState, wait)).broken) throw brokenBarrier(path);
+    const ledger = new Ledger(await this.#cell.attach(wait));
+    await wait.outcome(runtime.acrossSessions((session) => ledger.leaveGap(session), wait));
+  }
+}

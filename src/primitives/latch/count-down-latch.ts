@@ -1,0 +1,104 @@
+import { distinctUntilChanged, map, type Observable } from 'rxjs';
+import type { Client } from '../../client/client.js';
+import { creation } from '../../client/tree.js';
+import { calling, siteOf, trying, type Wait } from '../../client/wait.js';
+import { checkInteger, checkName, checkOptions } from '../../core/arguments.js';
+import type { Write } from '../../core/connection.js';
+import { isRefusal, MismatchError } from '../../core/errors.js';
+import { isTimed, javaLimits, type AbortOptions } from '../../core/limits.js';
+import { escapeName } from '../../core/paths.js';
+import { isBetween } from '../../format/record.js';
+import type { TimeUnit } from '../../core/time-unit.js';
+import { firstMatch } from '../../observables/first-match.js';
+import { Cell } from '../../synchronizer/cell/cell.js';
+import type { Step } from '../../synchronizer/cell/combiner.js';
+
+/** The options of `CountDownLatch.countDown`. */
+export interface CountDownOptions {
+  /** Counts at most once for this id, whichever process gives it and however often. */
+  readonly id?: string | undefined;
+}
+
+interface LatchState {
+  readonly count: number;
+  readonly remaining: number;
+}
+
+function decrement(state: LatchState, writes?: Write[]): Step<LatchState, void> {
+  if (state.remaining === 0) return { result: undefined };
+  return { result: undefined, state: { ...state, remaining: state.remaining - 1 }, writes };
+}
+
+/** A gate that opens, for good, when it has been counted down to zero from any processes. */
+export class CountDownLatch {
+  /** The count: now, and after each change. */
+  readonly count$: Observable<number>;
+  readonly #cell: Cell<LatchState>;
+
+  /** Does no I/O. The first use creates the latch, or attaches to one that was made with the same count. */
+  constructor(client: Client, path: string, count: number) {
+    const site = siteOf(client, path);
+    checkInteger('count', count, 0);
+    this.#cell = new Cell(site, {
+      kind: 'CountDownLatch',
+      initial: { count, remaining: count },
+      folders: ['ids'],
+      isValid: (fields) => isBetween(fields.count, 0) && isBetween(fields.remaining, 0, fields.count),
+      check(stored) {
+        if (stored.count !== count)
+          throw new MismatchError(`the latch has a count of ${stored.count}, not ${count}`, site);
+      },
+    });
+    this.count$ = this.#cell.states().pipe(
+      map(({ remaining }) => remaining),
+      distinctUntilChanged(),
+    );
+  }
+
+  /** Lowers the count by one, exactly once even if a reply is lost. At zero it does nothing. */
+  async countDown(options?: CountDownOptions): Promise<void> {
+    const { id } = checkOptions(options, 'id');
+    if (id === undefined) return this.#cell.update((state) => decrement(state));
+    const name = escapeName(checkName('id', id));
+    return calling(this.#cell.site, (wait) => this.#countOnce(name, wait));
+  }
+
+  /** Waits until the count is zero. */
+  await(options?: AbortOptions): Promise<void>;
+  /** Waits until the count is zero, and gives false if the time runs out first. */
+  await(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
+  async await(...args: unknown[]): Promise<boolean | void> {
+    const opened = await trying(this.#cell.site, javaLimits(args, Infinity), async (wait) => {
+      if ((await this.#cell.get(wait)).remaining === 0) return 0;
+      wait.attempted();
+      return firstMatch(this.count$, (count) => count === 0, wait);
+    });
+    if (isTimed(args)) return opened !== undefined;
+  }
+
+  /** The count now. */
+  async getCount(): Promise<number> {
+    return (await this.#cell.get()).remaining;
+  }
+
+  /**
+   * Removes the latch from ZooKeeper. Objects that have used it get `DestroyedError`, and so do its waiters,
+   * even one that has yet to hear that it opened.
+   */
+  destroy(): Promise<void> {
+    return this.#cell.destroy();
+  }
+
+  async #countOnce(name: string, wait: Wait): Promise<void> {
+    const path = `${(await this.#cell.attach(wait)).folder}/ids/${name}`;
+    const writes = [creation(this.#cell.site.runtime, path, 'persistent')];
+    while (!(await wait.query((session) => session.read('exists', path)))) {
+      try {
+        return await this.#cell.update((state) => decrement(state, writes), wait);
+      } catch (error) {
+        // The same id is being counted elsewhere. Look again, in case that attempt comes to nothing.
+        if (!isRefusal(error, 'NODE_EXISTS')) throw error;
+      }
+    }
+  }
+}

@@ -1,0 +1,95 @@
+/**
+ * The waiters of one condition, in a line of their own.
+ *
+ *     <lock>/~conditions/<name>/_c_<uuid>-waiter-<number>
+ *
+ * A waiter joins it before giving up the lock, and only the lock's holder signals, so no signal is missed.
+ * The node's version settles the race between a signal and a waiter that gives up: the signal sets the
+ * data at version 0, and the waiter deletes at version 0.
+ *
+ * A signalled waiter joins the lock's line under the same uuid, and only then deletes its node here. The
+ * signaller waits for that, so that waiters queue in the order of their signals, as in Java, and so that
+ * a signal is not spent on a process that has died.
+ */
+import { lookingOut } from '../../client/lookout.js';
+import { failed, SessionEnded, valueOf } from '../../client/replies.js';
+import type { Session } from '../../client/session.js';
+import type { Cancellation } from '../../core/cancellation.js';
+import { idOf, WAITER } from '../../format/contender-name.js';
+import type { Contender } from '../../format/line.js';
+import { Folder } from '../../synchronizer/line/folder.js';
+import type { OwnNode } from '../../synchronizer/line/entry.js';
+
+export class ConditionLine {
+  readonly #lock: Folder;
+  readonly #folder: Folder;
+
+  constructor(lock: Folder, nodeName: string) {
+    this.#lock = lock;
+    this.#folder = new Folder(lock.site, { family: 'waiter', subfolder: `~conditions/${nodeName}` });
+  }
+
+  async join(session: Session): Promise<OwnNode> {
+    const node = this.#folder.node(session);
+    await this.#folder.join(node, WAITER);
+    return node;
+  }
+
+  /**
+   * Gives true when signalled, and false when the caller has given up first. Losing the node counts as a
+   * signal, since a real one may have been lost with it.
+   */
+  async untilSignalled(node: OwnNode, giveUp: Cancellation): Promise<boolean> {
+    const { session, path } = node;
+    try {
+      return await lookingOut(session, async (lookout) => {
+        while ((await lookout.readIfPresent('getData', path))?.stat.version === 0) {
+          try {
+            await lookout.next(giveUp);
+          } catch (error) {
+            if (!giveUp.cancelled) throw error;
+            return failed(await session.request({ op: 'delete', path, version: 0 }), 'BAD_VERSION');
+          }
+        }
+        return true;
+      });
+    } catch (error) {
+      if (error instanceof SessionEnded) return !giveUp.cancelled;
+      throw error;
+    }
+  }
+
+  async count(session: Session): Promise<number> {
+    return (await this.#folder.view(session)).contenders.length;
+  }
+
+  /** Moves the oldest waiter, or each in turn, to the lock's line. */
+  async signal(session: Session, all: boolean, stop: Cancellation): Promise<void> {
+    for (const waiter of (await this.#folder.view(session)).contenders) {
+      stop.throwIfCancelled();
+      if ((await this.#wake(session, waiter, stop)) && !all && (await this.#hasRejoined(session, waiter)))
+        return;
+    }
+  }
+
+  /** Gives false if the waiter had given up, or had been signalled by an earlier holder. */
+  async #wake(session: Session, { name }: Contender, stop: Cancellation): Promise<boolean> {
+    const path = `${this.#folder.path}/${name}`;
+    const reply = await session.request({
+      op: 'setData',
+      path,
+      data: this.#folder.data({ signalled: true }),
+      version: 0,
+    });
+    if (!failed(reply, 'BAD_VERSION') && !failed(reply, 'NO_NODE')) valueOf(reply, path);
+    else if (!reply.resent) return false;
+    await lookingOut(session, async (lookout) => {
+      while (await lookout.readIfPresent('getData', path)) await lookout.next(stop);
+    });
+    return true;
+  }
+
+  async #hasRejoined(session: Session, waiter: Contender): Promise<boolean> {
+    return (await this.#lock.view(session)).contenders.some(({ name }) => idOf(name) === idOf(waiter.name));
+  }
+}

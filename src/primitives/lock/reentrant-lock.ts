@@ -1,0 +1,16 @@
+import type { Client } from '../../client/client.js';
+import { siteOf } from '../../client/wait.js';
+import { MUTEX } from '../../format/contender-name.js';
+import type { ExclusiveHold } from '../../synchronizer/hold/hold.js';
+import { Lock, ownershipOf, type LockOptions } from './lock.js';
+
+/**
+ * A mutual exclusion lock across processes. It can share a path with Curator's `InterProcessMutex` and
+ * kazoo's `Lock`, and leaves nothing in ZooKeeper while idle.
+ */
+export class ReentrantLock extends Lock<ExclusiveHold> {
+  /** Does no I/O. Objects of one client and path are the same lock. */
+  constructor(client: Client, path: string, options?: LockOptions) {
+    super(ownershipOf(siteOf(client, path), MUTEX, options), 'exclusive');
+  }
+}

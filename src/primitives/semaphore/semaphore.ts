@@ -1,0 +1,181 @@
+import type { Observable } from 'rxjs';
+import type { Client } from '../../client/client.js';
+import { siteOf, trying, waiting, type Site } from '../../client/wait.js';
+import { checkBoolean, checkFunction, checkInteger, checkOptions, MIN_INT } from '../../core/arguments.js';
+import { UnsupportedOperationError } from '../../core/errors.js';
+import {
+  javaLimits,
+  optionLimits,
+  signalLimits,
+  type AbortOptions,
+  type WaitOptions,
+} from '../../core/limits.js';
+import { TimeUnit } from '../../core/time-unit.js';
+import { thenRelease, type Hold } from '../../synchronizer/hold/hold.js';
+import { LeasedPermits } from './leased-permits.js';
+import { OwnerlessPermits } from './ownerless-permits.js';
+import type { Permits, SemaphoreState } from './permits.js';
+
+/** The options of a semaphore. */
+export interface SemaphoreOptions<Leased extends boolean = boolean> {
+  /** `true` serves callers strictly in order. By default a client may pass leased permits among its own waiters. */
+  readonly fair?: boolean | undefined;
+  /**
+   * By default permits are leased: they have a holder, and a crash returns them. `false` gives Java's
+   * ownerless counter, for signalling: anyone may release, the count may be negative, and a crash returns nothing.
+   */
+  readonly leased?: Leased | undefined;
+}
+
+/** What acquiring gives: a hold on leased permits, and nothing for ownerless ones. */
+export type Acquired<Leased extends boolean> = Leased extends true ? Hold : undefined;
+
+/** Splits off the leading number of permits, which is 1 if left out. */
+function splitPermits(args: readonly unknown[]): [permits: number, rest: readonly unknown[]] {
+  const [first, second] = args;
+  if (second instanceof TimeUnit || (typeof first === 'object' && first !== null)) return [1, args];
+  return [first === undefined ? 1 : checkInteger('permits', first, 0), args.slice(1)];
+}
+
+/** A limit, across processes, on how many may do something at once. A request is all or nothing. */
+export class Semaphore<Leased extends boolean = true> {
+  readonly #site: Site;
+  readonly #permits: Permits;
+  readonly #fair: boolean;
+  readonly #leased: boolean;
+
+  /** Does no I/O. `permits` is only the initial size: a stored size wins, with a warning if it differs. */
+  constructor(client: Client, path: string, permits: number, options?: SemaphoreOptions<Leased>) {
+    const { fair = false, leased = true } = checkOptions(options, 'fair', 'leased');
+    this.#site = siteOf(client, path);
+    this.#fair = checkBoolean('fair', fair);
+    this.#leased = checkBoolean('leased', leased);
+    const size = this.#checkSize(permits);
+    this.#permits = leased
+      ? new LeasedPermits(this.#site, size, fair)
+      : new OwnerlessPermits(this.#site, size);
+  }
+
+  /** The size, the available permits, and who holds and waits: now, and after each change. */
+  get state$(): Observable<SemaphoreState> {
+    return this.#permits.state$;
+  }
+
+  /** Waits for one permit. */
+  acquire(options?: AbortOptions): Promise<Acquired<Leased>>;
+  /** Waits for this many permits. A large request at the head of the queue holds up smaller ones behind it. */
+  acquire(permits: number, options?: AbortOptions): Promise<Acquired<Leased>>;
+  async acquire(...args: unknown[]): Promise<Acquired<Leased>> {
+    const [permits, [options]] = splitPermits(args);
+    const limits = signalLimits(options as AbortOptions | undefined);
+    const { hold } = await waiting(this.#site, limits, (wait) => this.#permits.acquire(permits, wait, false));
+    return hold as Acquired<Leased>;
+  }
+
+  /** Waits for permits, with no way to abort. */
+  async acquireUninterruptibly(permits: number = 1): Promise<Acquired<Leased>> {
+    return this.acquire(checkInteger('permits', permits, 0));
+  }
+
+  /** Takes one permit if it is free and nobody is waiting. */
+  tryAcquire(options?: AbortOptions): Promise<boolean>;
+  /** Takes this many permits if they are free and nobody is waiting. */
+  tryAcquire(permits: number, options?: AbortOptions): Promise<boolean>;
+  /** Waits for one permit, and gives false if the time runs out. */
+  tryAcquire(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
+  /** Waits for this many permits, and gives false if the time runs out. */
+  tryAcquire(permits: number, timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
+  async tryAcquire(...args: unknown[]): Promise<boolean> {
+    const [permits, rest] = splitPermits(args);
+    return (
+      (await trying(this.#site, javaLimits(rest, 0), (wait) =>
+        this.#permits.acquire(permits, wait, false),
+      )) !== undefined
+    );
+  }
+
+  /** Like `tryAcquire`, but gives the hold, or `null`. The timeout defaults to zero. Leased permits only. */
+  tryHold(options?: WaitOptions): Promise<Hold | null>;
+  /** The same, for this many permits. */
+  tryHold(permits: number, options?: WaitOptions): Promise<Hold | null>;
+  async tryHold(...args: unknown[]): Promise<Hold | null> {
+    if (!this.#leased)
+      throw new UnsupportedOperationError('ownerless permits have no Hold; use tryAcquire', this.#site);
+    const [permits, [options]] = splitPermits(args);
+    const limits = optionLimits(options as WaitOptions | undefined, 0);
+    return (
+      (await trying(this.#site, limits, (wait) => this.#permits.acquire(permits, wait, false)))?.hold ?? null
+    );
+  }
+
+  /**
+   * Runs `fn` with this many permits, and releases them when it settles. Rejects with `TimeoutError` if they
+   * are not had in time, and with `HoldLostError` if they were lost, unless `fn` threw an error of its own.
+   */
+  async withPermits<T>(
+    permits: number,
+    fn: (hold: Acquired<Leased>) => T | PromiseLike<T>,
+    options?: WaitOptions,
+  ): Promise<T> {
+    checkInteger('permits', permits, 0);
+    checkFunction('fn', fn);
+    const { hold, release } = await waiting(this.#site, optionLimits(options), (wait) =>
+      this.#permits.acquire(permits, wait, true),
+    );
+    return thenRelease(() => fn(hold as Acquired<Leased>), release);
+  }
+
+  /** Returns permits. Leased ones must have been acquired through this object, or it is an `IllegalMonitorStateError`. */
+  async release(permits: number = 1): Promise<void> {
+    await this.#permits.release(checkInteger('permits', permits, 0));
+  }
+
+  /** How many permits are free. It is negative while more are held than a lowered size allows. */
+  availablePermits(): Promise<number> {
+    return this.#permits.available();
+  }
+
+  /**
+   * Acquires all free permits and gives their number; leased ones only if nobody is waiting. As in Java,
+   * a negative count is raised to zero, and given as it was.
+   */
+  drainPermits(): Promise<number> {
+    return this.#permits.drain();
+  }
+
+  /** Lowers the size by this much. It never waits, and evicts nobody. */
+  async reducePermits(reduction: number): Promise<void> {
+    checkInteger('reduction', reduction, 0);
+    await this.#permits.resize((size) => size - reduction);
+  }
+
+  /** Sets the size for everyone. A raised size wakes waiters; a lowered one evicts nobody. */
+  async setPermits(permits: number): Promise<void> {
+    const size = this.#checkSize(permits);
+    await this.#permits.resize(() => size);
+  }
+
+  /** Whether this object was made with `fair: true`. */
+  isFair(): boolean {
+    return this.#fair;
+  }
+
+  /** Whether anyone waits for permits. */
+  async hasQueuedThreads(): Promise<boolean> {
+    return (await this.getQueueLength()) > 0;
+  }
+
+  /** How many wait for permits. In unfair mode another client's waiters may count as one. */
+  getQueueLength(): Promise<number> {
+    return this.#permits.queueLength();
+  }
+
+  /** Removes the semaphore from ZooKeeper. Waiters get `DestroyedError`; holders keep their permits until they release. */
+  destroy(): Promise<void> {
+    return this.#permits.destroy();
+  }
+
+  #checkSize(permits: number): number {
+    return checkInteger('permits', permits, this.#leased ? 0 : MIN_INT);
+  }
+}
