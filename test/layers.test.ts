@@ -14,6 +14,7 @@ const TOP_DOWN = [
   'observables',
   'client',
   'wire',
+  'format',
   'core',
 ];
 

@@ -1,15 +1,18 @@
 import { defer, of, type Observable } from 'rxjs';
-import { checkBoolean, checkBytes, checkInteger, checkOptions, wanted } from '../core/arguments.js';
+import { checkBoolean, checkBytes, checkInteger, checkOptions, MIN_INT, wanted } from '../core/arguments.js';
 import type { ReplyTo, Request } from '../core/connection.js';
-import { outcomeUnknown } from '../core/errors.js';
+import { outcomeUnknown, ZooKeeperError } from '../core/errors.js';
 import { ownerless } from '../core/ownerless.js';
 import { checkPath, parentOf } from '../core/paths.js';
+import type { Reader } from '../core/reader.js';
 import { ANY_VERSION, MAX_DATA_BYTES, type CreateMode, type Stat } from '../core/znode.js';
 import type { ClientState } from './options.js';
-import { errorOf, failed, valueOf, type Reader } from './replies.js';
+import { errorOf, failed, valueOf } from './replies.js';
 import { registerClient, type Runtime } from './runtime.js';
-import { creation, ensureBranch } from './tree.js';
+import type { Site } from './site.js';
+import { creation, ensureBranch, replacement } from './tree.js';
 import { calling, querying, type Wait } from './wait.js';
+import { writeOnce } from './write-once.js';
 
 /** A znode's contents. */
 export interface NodeData {
@@ -43,7 +46,8 @@ export async function readNode(reader: Reader, path: string): Promise<NodeData |
 }
 
 function versionOf(options: VersionOptions | undefined): number {
-  return checkInteger('version', checkOptions(options, 'version').version ?? ANY_VERSION, ANY_VERSION);
+  const { version = ANY_VERSION } = checkOptions(options, 'version');
+  return checkInteger('version', version, MIN_INT);
 }
 
 /**
@@ -90,13 +94,16 @@ export class Client implements AsyncDisposable {
     const target = mode.endsWith('Sequential') ? path : checked;
     const request = creation(runtime, target, mode, checkBytes('data', data, MAX_DATA_BYTES));
     const parent = parentOf(target);
-    return calling({ runtime, path }, async (wait) => {
+    const { chroot } = runtime.settings;
+    const site = { runtime, path };
+    return calling(site, async (wait) => {
       for (;;) {
-        const reply = await this.#write(request, wait);
-        if (!parents || !failed(reply, 'NO_NODE') || parent === '/') return valueOf(reply, path).path;
-        await wait.query((session) =>
-          ensureBranch(session, parent, 'persistent', () => runtime.settings.parentAcl),
-        );
+        const reply = await write(site, request, wait);
+        // A chroot that has been deleted is made again, as `connect` would.
+        const mayMakeParent = parent === '/' ? chroot !== '' : parents;
+        if (!failed(reply, 'NO_NODE') || !mayMakeParent) return valueOf(reply, path).path;
+        const branch = parent === '/' ? chroot : chroot + parent;
+        await wait.read(wait.inSession((session) => ensureBranch(runtime, session, branch)));
       }
     });
   }
@@ -111,15 +118,22 @@ export class Client implements AsyncDisposable {
   async setData(path: string, data: string | Uint8Array, options?: VersionOptions): Promise<Stat> {
     const site = { runtime: this.#runtime, path: checkPath(path) };
     const bytes = checkBytes('data', data, MAX_DATA_BYTES);
-    const request = { op: 'setData', path: site.path, data: bytes, version: versionOf(options) } as const;
-    return valueOf(await calling(site, (wait) => this.#write(request, wait)), site.path);
+    const version = versionOf(options);
+    const writes = version === ANY_VERSION ? [] : replacement(site.path, bytes, version);
+    return calling(site, async (wait) => {
+      if (writes.length > 1)
+        return valueOf(await write(site, { op: 'multi', writes }, wait), site.path).at(-1)!.stat!;
+      const reply = await write(site, { op: 'setData', path: site.path, data: bytes, version }, wait);
+      if (failed(reply, 'NO_AUTH')) await refuseIfFolder(site, wait);
+      return valueOf(reply, site.path);
+    });
   }
 
   /** Deletes a znode that has no children. An absent one is the `ZooKeeperError` `NO_NODE`. */
   async delete(path: string, options?: VersionOptions): Promise<void> {
     const site = { runtime: this.#runtime, path: checkPath(path) };
     const request = { op: 'delete', path: site.path, version: versionOf(options) } as const;
-    valueOf(await calling(site, (wait) => this.#write(request, wait)), site.path);
+    valueOf(await calling(site, (wait) => write(site, request, wait)), site.path);
   }
 
   /** Gives a znode's metadata, or `null` if it is absent. */
@@ -148,16 +162,25 @@ export class Client implements AsyncDisposable {
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
+}
 
-  /** Sends a write at most once. A plain node has no room for a receipt, so a repeat could apply twice. */
-  async #write<R extends Request & { path: string }>(request: R, wait: Wait): Promise<ReplyTo<R>> {
-    for (;;) {
-      wait.throwIfCancelled();
-      const reply = await wait.outcome(
-        this.#runtime.acrossSessions((session) => session.send(request), wait),
-      );
-      if (failed(reply, 'CONNECTION_LOSS')) throw outcomeUnknown(request.path);
-      if (!failed(reply, 'NOT_SENT')) return reply;
-    }
+/** A plain node has no room for a receipt, so a lost reply leaves the outcome unknown. */
+async function write<R extends Request>(site: Site, request: R, wait: Wait): Promise<ReplyTo<R>> {
+  for (;;) {
+    const outcome = await wait.outcome(wait.inSession((session) => writeOnce(site, session, request)));
+    if (outcome.is === 'applied') return { ok: true, value: outcome.value };
+    if (outcome.is === 'refused') return outcome.failure;
+    if (outcome.is === 'unknown') throw outcomeUnknown(site.path);
   }
+}
+
+/** The containers that the library makes have an ACL that lets nobody write. No stat tells them from other nodes. */
+async function refuseIfFolder(site: Site, wait: Wait): Promise<void> {
+  const stat = await wait.query((session) => session.read('exists', site.path)).catch(() => null);
+  if (stat?.version !== 0 || stat.dataLength > 0 || stat.cversion === 0) return;
+  throw new ZooKeeperError(
+    'NO_AUTH',
+    "the ACL does not allow this write. If the node was made as a primitive's folder, it is a container, which ZooKeeper removes with its data once it is empty: create it before the primitive's first use, or keep the data in another node (NO_AUTH)",
+    site,
+  );
 }

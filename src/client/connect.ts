@@ -1,17 +1,16 @@
 import { Cancellation, onAbort } from '../core/cancellation.js';
 import type { Connector } from '../core/connection.js';
-import { withoutOwner } from '../core/context.js';
 import { ConnectionError } from '../core/errors.js';
 import { checkPath } from '../core/paths.js';
-import { after, noop } from '../core/timers.js';
+import { noop } from '../core/undo.js';
 import { formatServer, parseConnectString } from '../wire/connect-string.js';
 import { wireConnector } from '../wire/connection.js';
-import { withChroot } from './chroot.js';
 import { Client } from './client.js';
 import { readSettings, type ConnectOptions, type Settings } from './options.js';
+import { SessionEnded } from './replies.js';
 import { Runtime } from './runtime.js';
 import type { Session } from './session.js';
-import { ensureBranch } from './tree.js';
+import { ensureBranch, isThere } from './tree.js';
 
 /**
  * Connects to an ensemble, such as `'zk1:2181,zk2:2181,zk3:2181/my-app'`. A path at the end is a chroot:
@@ -24,7 +23,11 @@ export async function connect(connectString: string, options?: ConnectOptions): 
   if (chroot) checkPath(chroot, 'the chroot');
   const settings = readSettings(options, chroot);
 
-  return openClient(wireConnector(servers, settings.tls), settings, servers.map(formatServer));
+  return openClient(
+    wireConnector(servers, settings.tls, settings.platform),
+    settings,
+    servers.map(formatServer),
+  );
 }
 
 export async function openClient(
@@ -32,28 +35,22 @@ export async function openClient(
   settings: Settings,
   servers: readonly string[],
 ): Promise<Client> {
-  const { signal, connectTimeoutMs, parentAcl, chroot } = settings;
+  const { signal, connectTimeoutMs, chroot, platform } = settings;
   signal?.throwIfAborted();
   const giveUp = new Cancellation();
-  let runtime: Runtime;
-  const start = <T>(through: Connector, work: (session: Session) => Promise<T>): Promise<T> => {
-    runtime = withoutOwner(() => new Runtime(through, settings));
-    return giveUp.race(runtime.acrossSessions(work));
+  const runtime = new Runtime(connector, settings);
+  const ensureChroot = async (session: Session): Promise<void> => {
+    if (!chroot || (await isThere(session, '/'))) return;
+    while (!(await ensureBranch(runtime, session, chroot)))
+      if (!(await session.untilConnected())) throw new SessionEnded();
   };
-  const stopTimer = after(connectTimeoutMs, () => giveUp.cancel(unreachable(runtime, servers)));
+  const stopTimer = platform.after(connectTimeoutMs, () => giveUp.cancel(unreachable(runtime, servers)));
   const stopListening = signal ? onAbort(signal, () => giveUp.cancel(signal.reason)) : noop;
-  const rooted = chroot ? withChroot(connector, chroot) : connector;
   try {
-    if (!(await start(rooted, async (session) => !chroot || (await session.read('exists', '/')) !== null))) {
-      // A session cannot see out of its chroot, so a second one creates it.
-      await runtime!.close();
-      await start(connector, (session) => ensureBranch(session, chroot, 'persistent', () => parentAcl));
-      await runtime!.close();
-      await start(rooted, () => Promise.resolve());
-    }
-    return new Client(runtime!);
+    await giveUp.race(runtime.acrossSessions(ensureChroot));
+    return new Client(runtime);
   } catch (error) {
-    void runtime!.close();
+    void runtime.close();
     throw error;
   } finally {
     stopTimer();

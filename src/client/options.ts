@@ -2,7 +2,8 @@ import { hostname } from 'node:os';
 import type { ConnectionOptions } from 'node:tls';
 import { checkInteger, checkName, checkNumber, checkOptions, wanted } from '../core/arguments.js';
 import { checkSignal } from '../core/limits.js';
-import { OPEN_ACL, type Acl, type Auth } from '../core/znode.js';
+import { SYSTEM, type Platform } from '../core/platform.js';
+import { OPEN_ACL, PERMISSIONS, type Acl, type Auth, type Permission } from '../core/znode.js';
 
 /**
  * - `connected`: requests are being served.
@@ -23,7 +24,7 @@ export interface ConnectOptions {
   readonly auth?: Auth | undefined;
   /** The ACL of a primitive's path and all below it. Default: the creator alone if `auth` is given, else open. */
   readonly acl?: readonly Acl[] | undefined;
-  /** The ACL of missing ancestors. Default: open. */
+  /** The ACL of missing ancestors and of a missing chroot. Default: `acl`, and anyone may read and create. */
   readonly parentAcl?: readonly Acl[] | undefined;
   /** `true`, or Node's TLS options, to connect over TLS. */
   readonly tls?: boolean | ConnectionOptions | undefined;
@@ -44,10 +45,12 @@ export interface Settings {
   readonly signal: AbortSignal | undefined;
   /** Empty if there is none. */
   readonly chroot: string;
+  readonly platform: Platform;
 }
 
 const CREATOR_ACL: readonly Acl[] = [{ scheme: 'auth', id: '' }];
-const PERMISSIONS: readonly unknown[] = ['read', 'write', 'create', 'delete', 'admin'];
+/** Other identities may share an ancestor, but must not delete what we put under it. */
+const SHARED: Acl = { scheme: 'world', id: 'anyone', permissions: ['read', 'create'] };
 
 // The errors about auth, ACLs and TLS do not show what came, since it may be a secret.
 
@@ -71,14 +74,19 @@ function checkAcl(name: string, acl: readonly Acl[]): readonly Acl[] {
     typeof entry?.scheme === 'string' &&
     typeof entry.id === 'string' &&
     (entry.permissions === undefined ||
-      (Array.isArray(entry.permissions) && entry.permissions.every((each) => PERMISSIONS.includes(each))));
+      (Array.isArray(entry.permissions) &&
+        entry.permissions.every((each: Permission) => PERMISSIONS.includes(each))));
   if (Array.isArray(acl) && acl.length > 0 && acl.every(isEntry)) return structuredClone(acl);
   throw new TypeError(
     `${name} must be a non-empty array of { scheme, id, permissions? }, with permissions among ${PERMISSIONS.join(', ')}`,
   );
 }
 
-export function readSettings(options: ConnectOptions | undefined, chroot: string = ''): Settings {
+export function readSettings(
+  options: ConnectOptions | undefined,
+  chroot: string = '',
+  platform: Platform = SYSTEM,
+): Settings {
   const {
     sessionTimeout = 15_000,
     connectTimeout = 10_000,
@@ -107,15 +115,20 @@ export function readSettings(options: ConnectOptions | undefined, chroot: string
       `tls must be true or an object of Node's TLS options, but got a value of type ${typeof tls}`,
     );
   }
+  const ownAcl = checkAcl('acl', acl ?? (auth ? CREATOR_ACL : OPEN_ACL));
+  const sharedAcl = ownAcl.some(({ scheme, permissions }) => scheme === 'world' && !permissions)
+    ? OPEN_ACL
+    : [...ownAcl, SHARED];
   return {
     sessionTimeoutMs: checkInteger('sessionTimeout', sessionTimeout, 1),
     connectTimeoutMs: connectTimeout,
     auth: checkAuth(auth),
-    acl: checkAcl('acl', acl ?? (auth ? CREATOR_ACL : OPEN_ACL)),
-    parentAcl: checkAcl('parentAcl', parentAcl ?? OPEN_ACL),
+    acl: ownAcl,
+    parentAcl: checkAcl('parentAcl', parentAcl ?? sharedAcl),
     tls: tls || undefined,
     name: checkName('name', name ?? `${hostname()}:${process.pid}`),
     signal: checkSignal(signal),
     chroot,
+    platform,
   };
 }

@@ -1,6 +1,6 @@
-import type { Failure, Reply, Results } from '../core/connection.js';
+import type { Failure, FailureCode, Reply } from '../core/connection.js';
 import { refusal } from '../core/errors.js';
-import type { Session } from './session.js';
+import { MAX_EPHEMERAL_BYTES } from './ephemerals.js';
 
 /** A reply that has outlasted any number of lost links. */
 export type Answer<T> = Reply<T> & {
@@ -11,18 +11,25 @@ export type Answer<T> = Reply<T> & {
 /** Unwinds work that belongs to a session. `Runtime.acrossSessions` catches it and starts over. */
 export class SessionEnded extends Error {}
 
-export function isLinkFailure(
-  reply: Reply<unknown>,
-): reply is Failure & { code: 'NOT_SENT' | 'CONNECTION_LOSS' } {
-  return !reply.ok && (reply.code === 'NOT_SENT' || reply.code === 'CONNECTION_LOSS');
+export function failed(reply: Reply<unknown>, ...codes: FailureCode[]): boolean {
+  return !reply.ok && codes.includes(reply.code);
 }
 
-export function failed(reply: Reply<unknown>, code: string): boolean {
-  return !reply.ok && reply.code === code;
-}
-
-export function errorOf(failure: Failure, path: string): Error {
-  return failure.code === 'SESSION_ENDED' ? new SessionEnded() : refusal(failure.code, path);
+export function errorOf({ code }: Failure, path: string): Error {
+  switch (code) {
+    case 'SESSION_ENDED':
+      return new SessionEnded();
+    case 'TOO_MANY_EPHEMERALS':
+      return new RangeError(
+        `${path}: the paths of one client's ephemeral nodes (its holds, waiters and memberships) may add up to at most ${MAX_EPHEMERAL_BYTES} bytes, since ZooKeeper cannot end a session with much more; hold fewer at once, or use shorter paths or more clients`,
+      );
+    case 'TOO_LARGE':
+      return new RangeError(
+        `${path}: the request is too large: the server drops the link on every request of this size in bytes; send less, or raise the server's jute.maxbuffer`,
+      );
+    default:
+      return refusal(code, path);
+  }
 }
 
 export function valueOf<T>(reply: Reply<T>, path: string): T {
@@ -33,13 +40,4 @@ export function valueOf<T>(reply: Reply<T>, path: string): T {
 /** Like `valueOf`, but an absent node is `null`. */
 export function valueOrNull<T>(reply: Reply<T>, path: string): T | null {
   return failed(reply, 'NO_NODE') ? null : valueOf(reply, path);
-}
-
-export type ReadOp = 'getData' | 'getChildren' | 'exists';
-
-/** Reads nodes, with or without watching them, so that one function serves both a query and a stream. */
-export interface Reader {
-  readonly session: Session;
-  /** Gives `null` for an absent node. */
-  read<Op extends ReadOp>(op: Op, path: string): Promise<Results[Op] | null>;
 }

@@ -2,10 +2,12 @@ import { BehaviorSubject } from 'rxjs';
 
 import { Cancellation } from '../core/cancellation.js';
 import type { Connector } from '../core/connection.js';
+import { detached } from '../core/context.js';
 import { diagnostics } from '../core/diagnostics.js';
 import { ClosedError, refusal } from '../core/errors.js';
 import { Gate } from '../core/gate.js';
-import { afterContinuations, type Undo } from '../core/timers.js';
+import { afterContinuations, type Platform } from '../core/platform.js';
+import type { Undo } from '../core/undo.js';
 import type { ClientState, Settings } from './options.js';
 import { SessionEnded } from './replies.js';
 import { Session, type SessionChange } from './session.js';
@@ -16,6 +18,7 @@ const UNHEALTHY_SILENCE_MS = 750;
 /** What stands behind a `Client`: one session after another, until it is closed. */
 export class Runtime {
   readonly settings: Settings;
+  readonly platform: Platform;
   /** Cancelled, with the error that every later call gets, on `close()` or when authentication fails. */
   readonly ended = new Cancellation();
   /** The calls under way, which are cancelled with `ended`. */
@@ -32,18 +35,20 @@ export class Runtime {
   constructor(connector: Connector, settings: Settings) {
     this.#connector = connector;
     this.settings = settings;
+    this.platform = settings.platform;
     this.session = this.#openSession();
   }
 
   /**
    * Runs `work` on a connected session, and again on the next one if that session ends under it.
-   * `cancellation` ends only the wait for a session.
+   * After `stop` it is not started again.
    */
-  async acrossSessions<T>(work: (session: Session) => Promise<T>, cancellation?: Cancellation): Promise<T> {
+  async acrossSessions<T>(work: (session: Session) => Promise<T>, stop?: Cancellation): Promise<T> {
     for (;;) {
+      stop?.throwIfCancelled();
       this.ended.throwIfCancelled();
       if (!this.session.isConnected()) {
-        await this.#changed.opened(cancellation);
+        await this.#changed.opened(stop);
         continue;
       }
       try {
@@ -84,14 +89,13 @@ export class Runtime {
   }
 
   #openSession(): Session {
-    const { name, auth, sessionTimeoutMs: timeoutMs } = this.settings;
+    const { name } = this.settings;
     const attemptFailed = (server: string, cause: Error): void => {
       this.failures.set(server, cause);
       diagnostics.retry({ client: name, operation: 'connect', reason: `${server}: ${cause.message}` });
     };
-    return new Session(this.#connector, { name, auth, timeoutMs, attemptFailed }, (change) =>
-      this.#on(change),
-    );
+    const changed = (change: SessionChange): void => this.#on(change);
+    return detached(() => new Session(this.#connector, this.settings, { changed, attemptFailed }));
   }
 
   #on(change: SessionChange): void {

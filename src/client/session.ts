@@ -7,82 +7,118 @@ import type {
   ReplyTo,
   Request,
   Results,
-  SessionOptions,
 } from '../core/connection.js';
 import { diagnostics } from '../core/diagnostics.js';
 import { Gate } from '../core/gate.js';
-import { after, noop, type Undo } from '../core/timers.js';
-import { beat } from './heartbeat.js';
+import type { Platform } from '../core/platform.js';
+import type { Reader, ReadOp } from '../core/reader.js';
+import { noop, type Undo } from '../core/undo.js';
+import { Audit } from './audit.js';
+import { intoChroot, outOfChroot, replyOutOfChroot } from './chroot.js';
+import { Heartbeat, type Pulse } from './heartbeat.js';
 import { Lease } from './lease.js';
-import { isLinkFailure, valueOrNull, type Answer, type Reader, type ReadOp } from './replies.js';
+import type { Settings } from './options.js';
+import { Pipeline } from './pipeline.js';
+import { failed, valueOrNull, type Answer } from './replies.js';
+import { SharedReads } from './shared-reads.js';
 import { WatchRegistry } from './watch-registry.js';
+import { readingFor, type Watched, type Watcher } from './watcher.js';
 
 export type SessionChange = 'connected' | 'suspended' | 'expired' | 'authFailed';
 
-export interface SessionSettings extends SessionOptions {
-  readonly name: string;
-  readonly attemptFailed: (server: string, cause: Error) => void;
+export interface SessionListener {
+  changed(change: SessionChange): void;
+  attemptFailed(server: string, cause: Error): void;
 }
 
 /** After a pause timers fire before sockets are read, so silence is confirmed a moment later. */
 const CONFIRM_SILENCE_MS = 10;
+/** A server says nothing while it takes in a large request. A link is given the time to carry this many bytes a ms. */
+const SLOWEST_UPLOAD = 32;
 const RETRY_REFUSED_MS = 1000;
 
-/** One ZooKeeper session: its link, its lease and its watches. It is connected only while the lease is valid. */
-export class Session implements Reader {
-  readonly session: Session = this;
+/**
+ * One ZooKeeper session: its link, its lease and its watches.
+ *
+ * A new link carries nothing until a quorum has answered on it. That also fences the old one: by then a write
+ * whose reply was lost has either taken effect and can be read, or never will.
+ */
+export class Session implements Reader, Watched {
+  readonly platform: Platform;
   readonly ended = new Cancellation();
-  // A handshake is the quickest way to a new lease, or to the news that the session has expired.
-  readonly lease = new Lease(() => this.drop());
+  readonly lease: Lease;
+  readonly audit: Audit;
   readonly watches = new WatchRegistry(this);
+  readonly shared = new SharedReads<Watcher | undefined>();
+  readonly watchers = new Set<Watcher>();
   /** The current link, cancelled while there is none. */
   link: Cancellation = Cancellation.already();
   id = 0n;
   timeoutMs: number;
   /** How long the last handshake took. */
   handshakeMs = 0;
-  /** How many nodes this session has, or is about to have, in lines. */
-  ownNodes = 0;
 
-  readonly #name: string;
+  readonly #settings: Settings;
+  readonly #listener: SessionListener;
   readonly #connection: Connection;
-  readonly #onChange: (change: SessionChange) => void;
+  readonly #pipeline: Pipeline;
   readonly #linkChanged = new Gate();
-  #unanswered = 0;
-  #heardAtMs = 0;
-  #syncing = false;
+  /** The link from its handshake on. It becomes `link` once it is confirmed. */
+  #attached: Cancellation = this.link;
+  /** What this tick has sent already. */
+  readonly #sentNow = new Set<Request>();
 
-  constructor(connector: Connector, settings: SessionSettings, onChange: (change: SessionChange) => void) {
-    this.timeoutMs = settings.timeoutMs;
-    this.#name = settings.name;
-    this.#onChange = onChange;
-    this.#connection = connector(settings, {
-      connected: (handshake) => this.#connected(handshake),
-      disconnected: () => this.#disconnected(),
-      attemptFailed: settings.attemptFailed,
-      notified: (type, path) => this.watches.dispatch(type, path),
-      ended: (reason) => {
-        this.#disconnected();
-        this.#end(reason === 'expired' ? 'the session expired' : 'authentication failed');
-        onChange(reason);
-      },
+  constructor(connector: Connector, settings: Settings, listener: SessionListener) {
+    const { platform, chroot, auth, sessionTimeoutMs: timeoutMs } = settings;
+    this.platform = platform;
+    this.timeoutMs = timeoutMs;
+    this.#settings = settings;
+    this.#listener = listener;
+    // A handshake is the quickest way to a new lease, or to the news that the session has expired.
+    this.lease = new Lease(platform, () => {
+      if (!this.link.cancelled) this.#drop();
     });
+    this.audit = new Audit(chroot, (path) => this.request({ op: 'exists', path, watch: false }));
+    this.#connection = connector(
+      { timeoutMs, auth },
+      {
+        connected: (handshake) => void this.#connected(handshake),
+        disconnected: () => this.#disconnected(true),
+        attemptFailed: (server, cause) => listener.attemptFailed(server, cause),
+        arriving: () => this.#pipeline.heard(),
+        notified: (type, path) => this.watches.dispatch(type, outOfChroot(chroot, path)),
+        ended: (reason) => {
+          this.#disconnected(false);
+          this.#end(reason === 'expired' ? 'the session expired' : 'authentication failed');
+          listener.changed(reason);
+        },
+      },
+    );
+    this.#pipeline = new Pipeline(this.#connection, platform);
   }
 
   isConnected(): boolean {
-    return this.lease.isValid() && !this.link.cancelled;
+    return this.lease.isRunning() && !this.link.cancelled;
   }
 
   /** Resolves to false if the session ends first. */
-  async untilConnected(): Promise<boolean> {
-    while (!this.isConnected() && !this.ended.cancelled) await this.#linkChanged.opened();
+  async untilConnected(stop?: Cancellation): Promise<boolean> {
+    while (!this.isConnected() && !this.ended.cancelled) await this.#linkChanged.opened(stop);
     return !this.ended.cancelled;
   }
 
-  /** Sends a request once, now. */
+  /** Sends a request once, on the current link. */
   send<R extends Request>(request: R): Promise<ReplyTo<R>> {
-    if (this.#unanswered++ === 0) this.#heardAtMs = performance.now();
-    return this.#connection.send(request).then(this.#heard);
+    const { chroot } = this.#settings;
+    if (!chroot) return this.#pipeline.send(request);
+    return this.#pipeline
+      .send(intoChroot(chroot, request))
+      .then((reply) => replyOutOfChroot(chroot, request, reply) as ReplyTo<R>);
+  }
+
+  /** Like `send`, for a path outside the chroot. */
+  sendUnrooted<R extends Request>(request: R): Promise<ReplyTo<R>> {
+    return this.#pipeline.send(request);
   }
 
   /**
@@ -98,7 +134,8 @@ export class Session implements Reader {
         continue;
       }
       const reply = await this.send(request);
-      if (!isLinkFailure(reply)) return resent ? { ...reply, resent } : reply;
+      if (reply.ok || !failed(reply, 'NOT_SENT', 'CONNECTION_LOSS'))
+        return resent ? { ...reply, resent } : reply;
       resent ||= reply.code === 'CONNECTION_LOSS';
       this.reportRetry(request.op, 'path' in request ? request.path : undefined, reply.code);
     }
@@ -106,59 +143,40 @@ export class Session implements Reader {
   }
 
   async read<Op extends ReadOp>(op: Op, path: string): Promise<Results[Op] | null> {
-    return valueOrNull(
-      (await this.request({ op, path, watch: false } as Request)) as Reply<Results[Op]>,
-      path,
-    );
+    const reply = await this.request({ op, path, watch: false } as Request);
+    return valueOrNull(reply as Reply<Results[Op]>, path);
   }
 
-  /** Makes the reads that follow see every write that has completed anywhere. Calls made together share one. */
+  peek<Op extends ReadOp>(op: Op, path: string): Promise<Results[Op] | null> {
+    return this.read(op, path);
+  }
+
+  share<T>(key: string, read: (reader: Reader) => Promise<T>): Promise<T> {
+    return this.shared.run(key, undefined, (askers) => read(readingFor(this, askers)));
+  }
+
+  /** Makes the reads that follow see every write that has completed anywhere. It costs the ensemble a transaction. */
+  fence(): void {
+    this.#oncePerTick(FENCE);
+  }
+
+  /** Like `fence` and cheaper, but a deposed leader answers it alone. For reads that a write will check. */
   sync(): void {
-    if (this.#syncing) return;
-    this.#syncing = true;
-    queueMicrotask(() => (this.#syncing = false));
-    // The server ignores the path. One that differs from the heartbeat's tells the two apart in a trace.
-    void this.request({ op: 'sync', path: '/~read' });
-  }
-
-  /** After this, a write whose reply was lost has either taken effect and can be read, or never will. */
-  async fence(): Promise<void> {
-    await this.request({ op: 'multi', writes: [] });
+    this.#oncePerTick(SYNC);
   }
 
   /** Calls back, never at once, when there is no link or it has left requests unanswered for `limitMs`. */
   onSilence(limitMs: number, callback: () => void): Undo {
-    const { link } = this;
-    let stopTimer = noop;
-    const check = (suspected: boolean): void => {
-      const leftMs = limitMs - (this.#unanswered > 0 ? performance.now() - this.#heardAtMs : 0);
-      if (leftMs <= 0 && suspected) callback();
-      else stopTimer = after(leftMs > 0 ? leftMs : CONFIRM_SILENCE_MS, () => check(leftMs <= 0));
-    };
-    check(false);
-    const stopListening = link.onCancel(() => {
-      stopTimer();
-      stopTimer = after(0, callback);
-    });
-    return () => {
-      stopTimer();
-      stopListening();
-    };
+    return this.#onSilence(this.link, () => limitMs, callback);
   }
 
-  /** For a clean-up that the server has refused, since a refusal may pass: an overloaded server's, say. */
+  /** For a clean-up that the server has refused, since a refusal may pass. */
   retryLater(cleanUp: () => Promise<void>): void {
-    void this.ended.sleep(RETRY_REFUSED_MS).then(cleanUp);
+    void this.platform.sleep(RETRY_REFUSED_MS, this.ended).then(cleanUp);
   }
 
   reportRetry(operation: string, path: string | undefined, reason: string): void {
-    if (!this.ended.cancelled) diagnostics.retry({ client: this.#name, operation, path, reason });
-  }
-
-  drop(): void {
-    if (this.link.cancelled) return;
-    this.#connection.drop();
-    this.#disconnected();
+    if (!this.ended.cancelled) diagnostics.retry({ client: this.#settings.name, operation, path, reason });
   }
 
   /** Holds are lost first, since the server grants them to others as soon as it hears of this. */
@@ -167,35 +185,104 @@ export class Session implements Reader {
     return this.#connection.close();
   }
 
-  readonly #heard = <T>(reply: T): T => {
-    this.#unanswered--;
-    this.#heardAtMs = performance.now();
-    return reply;
-  };
-
-  #connected(handshake: Handshake): void {
-    this.id = handshake.sessionId;
-    this.timeoutMs = handshake.timeoutMs;
-    this.handshakeMs = performance.now() - handshake.sentAtMs;
-    this.lease.extend(handshake.sentAtMs, handshake.timeoutMs);
-    if (this.ended.cancelled) return this.lease.lapse();
-    if (!this.lease.isValid()) return this.#connection.drop();
-    this.link = new Cancellation();
-    void beat(this, this.link, handshake);
-    this.#linkChanged.open();
-    this.#onChange('connected');
+  /** Sent once only: if the link is lost, the reads behind it go out on one that has been confirmed since. */
+  #oncePerTick(request: Request): void {
+    if (this.#sentNow.has(request) || this.#sentNow.has(FENCE)) return;
+    this.#sentNow.add(request);
+    void Promise.resolve().then(() => this.#sentNow.delete(request));
+    void this.send(request);
   }
 
-  #disconnected(): void {
-    if (this.link.cancelled) return;
-    this.link.cancel();
-    this.#onChange('suspended');
+  #onSilence(link: Cancellation, limitMs: () => number, callback: () => void): Undo {
+    let stopTimer = noop;
+    const check = (suspected: boolean): void => {
+      const leftMs = limitMs() - this.#pipeline.silenceMs;
+      if (leftMs <= 0 && suspected) callback();
+      else
+        stopTimer = this.platform.after(leftMs > 0 ? leftMs : CONFIRM_SILENCE_MS, () => check(leftMs <= 0));
+    };
+    check(false);
+    const stopListening = link.onCancel(() => {
+      stopTimer();
+      stopTimer = this.platform.shortly(1, callback);
+    });
+    return () => {
+      stopTimer();
+      stopListening();
+    };
+  }
+
+  async #connected(handshake: Handshake): Promise<void> {
+    const link = (this.#attached = new Cancellation());
+    const heartbeat = new Heartbeat(this.#pulse(link), link, handshake);
+    // The first handshake needs no confirming: nothing can be held or unsettled before it.
+    const isFirst = this.id === 0n;
+    this.id = handshake.sessionId;
+    this.timeoutMs = handshake.timeoutMs;
+    this.handshakeMs = this.platform.now() - handshake.sentAtMs;
+    const isConfirmed = isFirst || (await this.#confirm(heartbeat));
+    if (link.cancelled) return;
+    if (isConfirmed) heartbeat.start();
+    if (link.cancelled) return;
+    if (!isConfirmed || !this.lease.isRunning()) return this.#drop();
+    this.link = link;
+    this.#pipeline.open(this.handshakeMs + this.timeoutMs / 20);
+    this.#linkChanged.open();
+    // The ensemble may have been restored from a backup, and then restored watches miss changes.
+    if (!isFirst) for (const watcher of this.watchers) watcher.wake();
+    this.#listener.changed('connected');
+  }
+
+  async #confirm(heartbeat: Heartbeat): Promise<boolean> {
+    const confirmed = heartbeat.confirm();
+    if (this.#pipeline.ephemerals.everAsked) await this.#pipeline.countEphemerals();
+    return confirmed;
+  }
+
+  #pulse(link: Cancellation): Pulse {
+    const { chroot } = this.#settings;
+    const pipeline = this.#pipeline;
+    return {
+      platform: this.platform,
+      lease: this.lease,
+      audit: this.audit,
+      mayHaveNodes: () => pipeline.ephemerals.everAsked,
+      send: (request) => this.request(request),
+      sendAhead: (request) => pipeline.sendAhead(chroot ? intoChroot(chroot, request) : request),
+      dropIfSilent: (limitMs) =>
+        this.#onSilence(
+          link,
+          () => limitMs + pipeline.bytesInFlight / SLOWEST_UPLOAD,
+          () => {
+            if (!link.cancelled) this.#drop();
+          },
+        ),
+    };
+  }
+
+  #drop(): void {
+    this.#connection.drop();
+    this.#disconnected(false);
+  }
+
+  #disconnected(byServer: boolean): void {
+    if (this.#attached.cancelled) return;
+    const wasConnected = !this.link.cancelled;
+    this.#pipeline.close(byServer);
+    this.#attached.cancel();
+    if (wasConnected) this.#listener.changed('suspended');
   }
 
   #end(why: string): void {
-    this.link.cancel();
+    this.#pipeline.close(false);
+    this.#attached.cancel();
     this.lease.lapse(why);
     this.ended.cancel();
     this.#linkChanged.open();
+    for (const watcher of this.watchers) watcher.wake();
   }
 }
+
+const FENCE: Request = { op: 'multi', writes: [] };
+/** The server ignores the path. One that differs from the heartbeat's tells the two apart in a trace. */
+const SYNC: Request = { op: 'sync', path: '/~read' };

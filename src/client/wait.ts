@@ -1,78 +1,124 @@
+/**
+ * One call's timeout and signal. The caller may leave at any moment, while the protocol runs on to a clean end.
+ *
+ * A call does four things with its wait: `query` reads, `outcome` sees a write through, `acquire` gets something
+ * that must be given back if the caller has left, and `park` sleeps until someone else acts. A timeout fires once
+ * the call has parked, or when the ensemble is unreachable. So however short it is, it allows one full attempt.
+ */
 import { Cancellation, onAbort } from '../core/cancellation.js';
 import { ConnectionError, outcomeUnknown, TimeoutError } from '../core/errors.js';
-import type { Limits } from '../core/limits.js';
-import { checkPrimitivePath } from '../core/paths.js';
-import { at, noop, type Undo } from '../core/timers.js';
-import { runtimeOf, type Runtime } from './runtime.js';
+import { ONCE, type Limits } from '../core/limits.js';
+import { noop, type Undo } from '../core/undo.js';
 import type { Session } from './session.js';
+import type { Site } from './site.js';
 
-/** Where a call is made. */
-export interface Site {
-  readonly runtime: Runtime;
-  readonly path: string;
-}
-
-/** Checks the first two arguments of a primitive's constructor. */
-export function siteOf(client: unknown, path: unknown): Site {
-  return { runtime: runtimeOf(client), path: checkPrimitivePath(path) };
-}
-
-/**
- * One caller's patience. It is cancelled by the caller's signal, by the end of the client, or by the deadline.
- * The deadline counts only once the call has had one full attempt, or when the ensemble is unreachable.
- */
-export class Wait extends Cancellation {
+export class Wait {
+  /** Whether the caller left because its time was up. */
   timedOut = false;
 
   readonly #site: Site;
+  readonly #left = new Cancellation();
+  readonly #timeoutMs: Limits['timeoutMs'];
   readonly #deadlineMs: number;
-  readonly #timeoutMs: number;
   readonly #stopListening: Undo;
   #stopTimer: Undo;
-  #attempted = false;
+  #hasParked = false;
 
-  /** Call `finish()` when the call is over. */
+  /** Call `finish()` when the call is over. `waiting` and its siblings below do that. */
   constructor(site: Site, { timeoutMs, signal }: Limits) {
-    super();
-    const { ended, waits } = site.runtime;
+    const { ended, waits, platform, session } = site.runtime;
     this.#site = site;
     this.#timeoutMs = timeoutMs;
-    this.#deadlineMs = performance.now() + timeoutMs;
-    this.#stopListening = signal ? onAbort(signal, () => this.cancel(signal.reason)) : noop;
-    this.#stopTimer = timeoutMs === Infinity ? noop : at(this.#deadlineMs, () => this.#overdue());
-    if (ended.cancelled) this.cancel(ended.reason);
-    waits.add(this);
+    this.#deadlineMs =
+      timeoutMs === Infinity
+        ? Infinity
+        : platform.now() + (timeoutMs === 'once' ? session.timeoutMs : timeoutMs);
+    this.#stopListening = signal ? onAbort(signal, () => this.leave(signal.reason)) : noop;
+    this.#stopTimer = timeoutMs === Infinity ? noop : platform.at(this.#deadlineMs, () => this.#overdue());
+    if (ended.cancelled) this.leave(ended.reason);
+    waits.add(this.#left);
   }
 
   /** Whether the caller wants one attempt and no waiting. */
   get isTry(): boolean {
-    return this.#timeoutMs <= 0;
+    return this.#timeoutMs === 'once' || this.#timeoutMs <= 0;
   }
 
-  /** Records that the call has tried and would now have to wait. This cancels it if its time is up. */
-  attempted(): void {
-    this.#attempted = true;
-    if (performance.now() >= this.#deadlineMs) this.#timeOut();
+  get hasLeft(): boolean {
+    return this.#left.cancelled;
+  }
+
+  /** What the call rejects with, once the caller has left. */
+  get reason(): unknown {
+    return this.#left.reason;
+  }
+
+  throwIfLeft(): void {
+    this.#left.throwIfCancelled();
+  }
+
+  /** Calls back at once if the caller has left already. */
+  onLeave(listener: (reason: unknown) => void): Undo {
+    return this.#left.onCancel(listener);
+  }
+
+  leave(reason: unknown): void {
+    this.#left.cancel(reason);
+  }
+
+  /** Waits for someone else. From here on the timeout may fire, and if the time is up `stop` is cancelled already. */
+  park<T>(sleep: (stop: Cancellation) => T): T {
+    this.#hasParked = true;
+    if (
+      this.#timeoutMs === 'once' ||
+      (this.#deadlineMs < Infinity && this.#site.runtime.platform.now() >= this.#deadlineMs)
+    )
+      this.#timeOut();
+    return sleep(this.#left);
+  }
+
+  /** Runs `work` on a connected session, and again on the next if that one ends, for as long as the caller stays. */
+  inSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    return this.#site.runtime.acrossSessions(work, this.#left);
+  }
+
+  /** Waits for work that changes nothing and waits for nobody. If the caller leaves, it is left to run out. */
+  read<T>(work: Promise<T>): Promise<T> {
+    return this.#left.race(work);
   }
 
   /** Runs reads that see all completed writes. */
   query<T>(read: (session: Session) => Promise<T>): Promise<T> {
-    const synced = (session: Session): Promise<T> => {
-      this.throwIfCancelled();
-      session.sync();
-      return read(session);
-    };
-    return this.race(this.#site.runtime.acrossSessions(synced, this));
+    return this.read(
+      this.inSession((session) => {
+        session.fence();
+        return read(session);
+      }),
+    );
   }
 
   /**
-   * Waits for work that may have a write under way, and that ends itself on cancellation if it has none.
-   * A cancelled caller still gets the true outcome, unless the ensemble is unreachable.
+   * Gives the caller the result of `work`. If the caller leaves first, or `lost` is cancelled, the result is undone
+   * when it comes, and that is waited for while the ensemble is reachable.
+   */
+  async acquire<T>(work: Promise<T>, undo: (late: T) => unknown, lost?: Cancellation): Promise<T> {
+    try {
+      const mine = this.#left.race(work);
+      return await (lost ? lost.race(mine) : mine);
+    } catch (error) {
+      await this.#site.runtime.whileReachable(work.then(undo).then(noop, noop));
+      throw error;
+    }
+  }
+
+  /**
+   * Waits for work that may have a write under way, and that ends itself when the caller leaves if it has none.
+   * A caller who has left still gets the true outcome, unless the ensemble is unreachable.
    */
   async outcome<T>(work: Promise<T>): Promise<T> {
     const unknown = new Cancellation();
     let stopWatching = noop;
-    const stopListening = this.onCancel((cause) => {
+    const stopListening = this.onLeave((cause) => {
       const { runtime, path } = this.#site;
       const giveUp = (): void => unknown.cancel(outcomeUnknown(path, cause));
       stopWatching = runtime.onUnreachable(() => void runtime.drained().then(giveUp));
@@ -88,46 +134,31 @@ export class Wait extends Cancellation {
   finish(): void {
     this.#stopListening();
     this.#stopTimer();
-    this.#site.runtime.waits.delete(this);
+    this.#site.runtime.waits.delete(this.#left);
   }
 
   #overdue(): void {
-    if (this.#attempted) this.#timeOut();
-    else this.#stopTimer = this.#site.runtime.onUnreachable(() => this.#timeOut());
+    const { runtime } = this.#site;
+    if (this.#hasParked) return this.#timeOut();
+    this.#stopTimer = runtime.onUnreachable(() => {
+      if (this.#timeoutMs !== 'once') return this.#timeOut();
+      this.leave(
+        new ConnectionError(`the ensemble was unreachable for ${runtime.session.timeoutMs} ms`, this.#site),
+      );
+    });
   }
 
   #timeOut(): void {
-    if (this.cancelled) return;
+    if (this.hasLeft) return;
     this.timedOut = true;
-    this.cancel(this.timeoutError(this.#timeoutMs, this.#site));
-  }
-
-  protected timeoutError(timeoutMs: number, site: Site): Error {
-    return new TimeoutError(`timed out after ${timeoutMs} ms`, site);
-  }
-}
-
-/** The patience of a call that waits for nobody, and so runs out only if the ensemble is unreachable. */
-class Call extends Wait {
-  protected override timeoutError(timeoutMs: number, site: Site): Error {
-    return new ConnectionError(`the ensemble was unreachable for ${timeoutMs} ms`, site);
-  }
-}
-
-/** A call that makes one attempt, as a try does, but sits out an outage. */
-class Attempt extends Call {
-  override get isTry(): boolean {
-    return true;
-  }
-
-  override attempted(): void {
-    this.cancel(this);
+    const timeoutMs = this.#timeoutMs === 'once' ? 0 : this.#timeoutMs;
+    this.leave(new TimeoutError(`timed out after ${timeoutMs} ms`, this.#site));
   }
 }
 
 async function during<T>(wait: Wait, body: (wait: Wait) => Promise<T>): Promise<T> {
   try {
-    wait.throwIfCancelled();
+    wait.throwIfLeft();
     return await body(wait);
   } finally {
     wait.finish();
@@ -152,18 +183,9 @@ export function trying<T>(
   });
 }
 
-/** Runs a call that does not wait for anyone. It outlasts an outage of up to one session timeout. */
+/** Runs a call that waits for nobody. It outlasts an outage of up to one session timeout. */
 export function calling<T>(site: Site, body: (wait: Wait) => Promise<T>): Promise<T> {
-  return during(new Call(site, { timeoutMs: site.runtime.session.timeoutMs }), body);
-}
-
-/** Like `calling`, but gives `undefined` as soon as the call would have to wait for someone. */
-export function attempting<T>(site: Site, body: (wait: Wait) => Promise<T>): Promise<T | undefined> {
-  const attempt = new Attempt(site, { timeoutMs: site.runtime.session.timeoutMs });
-  return during(attempt, body).catch((error: unknown) => {
-    if (error === attempt) return undefined;
-    throw error;
-  });
+  return waiting(site, ONCE, body);
 }
 
 /** Runs a call that only reads. */

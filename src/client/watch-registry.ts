@@ -1,7 +1,7 @@
 import type { Reply, Request, Results, WatchKind } from '../core/connection.js';
+import type { ReadOp } from '../core/reader.js';
 import type { NodeEventType } from '../core/znode.js';
-import { failed, type ReadOp } from './replies.js';
-import type { Session } from './session.js';
+import { failed } from './replies.js';
 
 /** Must not throw. */
 export type WatchListener = (type: NodeEventType, path: string) => void;
@@ -15,30 +15,34 @@ export interface Watch {
   reads: number;
 }
 
+interface Sender {
+  send(request: Request): Promise<Reply<unknown>>;
+  request(request: Request): Promise<Reply<unknown>>;
+}
+
 /** A session's watches. The server keeps one per path and kind, so it is removed only with its last listener. */
 export class WatchRegistry {
-  readonly #session: Session;
+  readonly #sender: Sender;
   readonly #watches = { data: new Map<string, Watch>(), children: new Map<string, Watch>() };
 
-  constructor(session: Session) {
-    this.#session = session;
+  constructor(sender: Sender) {
+    this.#sender = sender;
   }
 
-  /** Listening starts before the read is sent, because an event can overtake the reply's continuation. */
-  listen(op: ReadOp, path: string, listener: WatchListener): Watch {
+  /** Take it before the read is sent, and listen: an event can overtake the reply's continuation. */
+  watchFor(op: ReadOp, path: string): Watch {
     const kind = op === 'getChildren' ? 'children' : 'data';
     let watch = this.#watches[kind].get(path);
     if (!watch) {
       watch = { kind, path, listeners: new Set(), armed: false, reads: 0 };
       this.#watches[kind].set(path, watch);
     }
-    watch.listeners.add(listener);
     return watch;
   }
 
   async arm<Op extends ReadOp>(op: Op, watch: Watch): Promise<Reply<Results[Op]>> {
     watch.reads++;
-    const reply = await this.#session.request({ op, path: watch.path, watch: true } as Request);
+    const reply = await this.#sender.request({ op, path: watch.path, watch: true } as Request);
     watch.reads--;
     if (reply.ok || (op === 'exists' && failed(reply, 'NO_NODE'))) watch.armed = true;
     this.#dropIfUnused(watch);
@@ -63,6 +67,6 @@ export class WatchRegistry {
     if (listeners.size > 0 || reads > 0) return;
     this.#watches[kind].delete(path);
     // Never repeated: a server's watches die with the link, and the connection forgets this one either way.
-    if (armed) void this.#session.send({ op: 'removeWatches', path, kind });
+    if (armed) void this.#sender.send({ op: 'removeWatches', path, kind });
   }
 }

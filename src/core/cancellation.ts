@@ -1,4 +1,4 @@
-import { after, noop, type Undo } from './timers.js';
+import { noop, type Undo } from './undo.js';
 
 /**
  * Something that happens once, with a reason: the library's inner `AbortSignal`.
@@ -66,13 +66,6 @@ export class Cancellation {
       const undo = this.onCancel(() => resolve());
       void work.then(resolve, reject).then(undo);
     });
-  }
-
-  /** Resolves after the delay, or on cancellation. */
-  async sleep(delayMs: number): Promise<void> {
-    let undo = noop;
-    await this.bound(new Promise((resolve) => (undo = after(delayMs, resolve))));
-    undo();
   }
 }
 

@@ -32,6 +32,8 @@ export type Request =
   | { readonly op: 'getChildren'; readonly path: string; readonly watch: boolean }
   | { readonly op: 'multi'; readonly writes: readonly Write[] }
   | { readonly op: 'sync'; readonly path: string }
+  /** This session's ephemeral nodes whose paths start with `path`. From ZooKeeper 3.6. */
+  | { readonly op: 'getEphemerals'; readonly path: string }
   /** The watch is forgotten, and so never restored, whatever the reply. */
   | { readonly op: 'removeWatches'; readonly path: string; readonly kind: WatchKind };
 
@@ -46,26 +48,44 @@ export interface Results {
   /** One entry per step: `path` for a create, `stat` for a setData. */
   multi: readonly { readonly path?: string; readonly stat?: Stat }[];
   sync: undefined;
+  getEphemerals: readonly string[];
   removeWatches: undefined;
 }
 
-/**
- * Why a request failed. `NOT_SENT` (there was no link) and `CONNECTION_LOSS` (it was sent, and may or may not
- * take effect) are the link's; all others are the server's. A number without a name is `ERROR_<number>`.
- */
+/** Why a request failed. */
 export type FailureCode =
+  // The link's: there was none, or the request was sent and may or may not take effect.
   | 'NOT_SENT'
   | 'CONNECTION_LOSS'
-  | 'NO_NODE'
-  | 'NODE_EXISTS'
-  | 'BAD_VERSION'
-  | 'NOT_EMPTY'
-  | 'NO_AUTH'
-  | 'INVALID_ACL'
-  | 'NO_CHILDREN_FOR_EPHEMERALS'
+  // The client's own.
+  | 'SESSION_ENDED'
+  | 'TOO_LARGE'
+  | 'TOO_MANY_EPHEMERALS'
+  // The server's.
+  | 'SYSTEM_ERROR'
+  | 'RUNTIME_INCONSISTENCY'
+  | 'DATA_INCONSISTENCY'
+  | 'MARSHALLING_ERROR'
+  | 'UNIMPLEMENTED'
+  | 'OPERATION_TIMEOUT'
   | 'BAD_ARGUMENTS'
+  | 'NO_NODE'
+  | 'NO_AUTH'
+  | 'BAD_VERSION'
+  | 'NO_CHILDREN_FOR_EPHEMERALS'
+  | 'NODE_EXISTS'
+  | 'NOT_EMPTY'
+  | 'SESSION_EXPIRED'
+  | 'INVALID_ACL'
+  | 'AUTH_FAILED'
+  | 'SESSION_MOVED'
+  | 'NOT_READ_ONLY'
+  | 'EPHEMERAL_ON_LOCAL_SESSION'
   | 'NO_WATCHER'
-  | (string & {});
+  | 'AUTH_REQUIRED'
+  | 'QUOTA_EXCEEDED'
+  | 'THROTTLED'
+  | `ERROR_${number}`;
 
 export interface Failure {
   readonly ok: false;
@@ -81,9 +101,9 @@ export type ReplyTo<R extends Request> = Reply<Results[R['op']]>;
 
 export interface Handshake {
   readonly sessionId: bigint;
-  /** The negotiated session timeout. */
+  /** The shortest timeout that any server has granted this session. A new leader goes by the first. */
   readonly timeoutMs: number;
-  /** `performance.now()` from before the handshake was sent. */
+  /** The platform's `now()` from before the handshake was sent. */
   readonly sentAtMs: number;
 }
 
@@ -97,6 +117,8 @@ export interface ConnectionListener {
   attemptFailed(server: string, cause: Error): void;
   /** The session is over, and so is this connection. Called before the requests in flight fail. */
   ended(reason: 'expired' | 'authFailed'): void;
+  /** Part of a large reply has come, so the link is alive. */
+  arriving?(): void;
   /** A watch fired. It may run before the continuation of a reply that arrived ahead of it. */
   notified(type: NodeEventType, path: string): void;
 }

@@ -1,6 +1,6 @@
 /** What the library publishes on `node:diagnostics_channel`. The messages are described in docs/diagnostics.md. */
 import { channel } from 'node:diagnostics_channel';
-import { withoutOwner } from './context.js';
+import { detached } from './context.js';
 
 interface HoldMessage {
   readonly client: string;
@@ -12,7 +12,7 @@ interface HoldMessage {
 function publisher<Message>(name: string): (message: Message) => void {
   const target = channel(`zookeeper-concurrent:${name}`);
   return (message) => {
-    if (target.hasSubscribers) withoutOwner(() => target.publish(message));
+    if (target.hasSubscribers) detached(() => target.publish(message));
   };
 }
 
@@ -21,7 +21,7 @@ export const diagnostics = {
   retry: publisher<{ client: string; operation: string; path?: string; reason: string }>('retry'),
   grant: publisher<HoldMessage>('grant'),
   release: publisher<HoldMessage>('release'),
-  lost: publisher<HoldMessage & { error: unknown }>('lost'),
+  lost: publisher<HoldMessage & { error?: unknown }>('lost'),
 };
 
 export function warn(code: string, message: string): void {

@@ -1,3 +1,5 @@
+import type { FailureCode } from './connection.js';
+
 /** Where an error happened, and what led to it. */
 export interface ErrorDetails {
   /** The znode or primitive concerned. */
@@ -86,6 +88,9 @@ export class ClosedError extends CoordinationError {
 
 /** A write was sent and its reply never came. It took effect once or not at all. */
 export class OutcomeUnknownError extends CoordinationError {
+  /** After a queue's `take` or `poll`: the item, which may or may not have left the queue. */
+  declare readonly item?: unknown;
+
   constructor(message: string, details?: ErrorDetails) {
     super('OUTCOME_UNKNOWN', message, details);
   }
@@ -94,7 +99,7 @@ export class OutcomeUnknownError extends CoordinationError {
 /** The server said no. `code` is its reason: `NO_NODE`, `BAD_VERSION`, `NO_AUTH` and so on. */
 export class ZooKeeperError extends CoordinationError {}
 
-const REFUSALS: Readonly<Record<string, string>> = {
+const REFUSALS: Partial<Record<FailureCode, string>> = {
   NO_NODE: 'the node or its parent does not exist',
   NODE_EXISTS: 'the node exists already',
   BAD_VERSION: 'the node has another version',
@@ -102,10 +107,11 @@ const REFUSALS: Readonly<Record<string, string>> = {
   NO_AUTH: "the ACL does not allow this client's identity; check the auth option",
   INVALID_ACL: 'the ACL is not valid, or names the creator of a client that has no identity',
   NO_CHILDREN_FOR_EPHEMERALS: 'an ephemeral node cannot have children',
+  QUOTA_EXCEEDED: 'the write would exceed a quota of the server',
   AUTH_FAILED: 'the server did not accept the auth scheme or credentials',
 };
 
-export function refusal(code: string, path?: string): ZooKeeperError {
+export function refusal(code: FailureCode, path?: string): ZooKeeperError {
   return new ZooKeeperError(code, `${REFUSALS[code] ?? 'the server refused the request'} (${code})`, {
     path,
   });
@@ -116,6 +122,6 @@ export function outcomeUnknown(path: string, cause?: unknown): OutcomeUnknownErr
   return new OutcomeUnknownError(message, { path, cause });
 }
 
-export function isRefusal(error: unknown, ...codes: string[]): boolean {
-  return error instanceof ZooKeeperError && codes.includes(error.code);
+export function isRefusal(error: unknown, ...codes: FailureCode[]): boolean {
+  return error instanceof ZooKeeperError && (codes as string[]).includes(error.code);
 }

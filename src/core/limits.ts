@@ -15,11 +15,13 @@ export interface WaitOptions extends AbortOptions {
 }
 
 export interface Limits {
-  readonly timeoutMs: number;
+  /** `'once'` is one attempt, for which the call sits out an outage of up to one session timeout. */
+  readonly timeoutMs: number | 'once';
   readonly signal?: AbortSignal | undefined;
 }
 
 export const FOREVER: Limits = { timeoutMs: Infinity };
+export const ONCE: Limits = { timeoutMs: 'once' };
 
 export function checkSignal(signal: unknown): AbortSignal | undefined {
   if (signal === undefined || signal instanceof AbortSignal) return signal;
@@ -27,13 +29,17 @@ export function checkSignal(signal: unknown): AbortSignal | undefined {
 }
 
 /** Reads `{ timeout?, signal? }`. */
-export function optionLimits(options: WaitOptions | undefined, defaultMs: number = Infinity): Limits {
-  const { timeout = defaultMs, signal } = checkOptions(options, 'timeout', 'signal');
-  return { timeoutMs: checkNumber('timeout', timeout), signal: checkSignal(signal) };
+export function optionLimits(options: WaitOptions | undefined, untimed: Limits = FOREVER): Limits {
+  const { timeout, signal } = checkOptions(options, 'timeout', 'signal');
+  const timeoutMs = timeout === undefined ? untimed.timeoutMs : checkNumber('timeout', timeout);
+  return { timeoutMs, signal: checkSignal(signal) };
 }
 
 /** Reads `{ signal? }`. */
-export function signalLimits(options: AbortOptions | undefined, timeoutMs: number = Infinity): Limits {
+export function signalLimits(
+  options: AbortOptions | undefined,
+  timeoutMs: Limits['timeoutMs'] = Infinity,
+): Limits {
   if ((options as WaitOptions | undefined)?.timeout !== undefined) {
     throw new TypeError(
       'this method has no timeout option: as in Java, pass (timeout, unit) to tryLock, tryAcquire, await, offer or poll',
@@ -48,9 +54,9 @@ export function isTimed(args: readonly unknown[]): boolean {
   return args[1] !== undefined || (args[0] !== undefined && typeof args[0] !== 'object');
 }
 
-/** Reads `(timeout, unit, options?)`, or `(options?)` with `untimedMs` as its timeout. */
-export function javaLimits(args: readonly unknown[], untimedMs: number): Limits {
-  if (!isTimed(args)) return signalLimits(args[0] as AbortOptions | undefined, untimedMs);
+/** Reads `(timeout, unit, options?)`, or `(options?)` with the timeout of `untimed`. */
+export function javaLimits(args: readonly unknown[], untimed: Limits): Limits {
+  if (!isTimed(args)) return signalLimits(args[0] as AbortOptions | undefined, untimed.timeoutMs);
   const [timeout, unit, options] = args;
   const duration = checkNumber('timeout', timeout);
   if (!(unit instanceof TimeUnit))

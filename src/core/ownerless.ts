@@ -1,15 +1,16 @@
 import { Observable } from 'rxjs';
-import { withoutOwner } from './context.js';
+import { callersContext, detached } from './context.js';
 
-/** Makes a stream's subscribers run with no owner, whoever subscribed and whatever caused the emission. */
+/** Makes each subscriber run in the async context that it subscribed in, less the owner, whatever caused the emission. */
 export function ownerless<T>(source: Observable<T>): Observable<T> {
-  return new Observable((subscriber) =>
-    withoutOwner(() =>
+  return new Observable((subscriber) => {
+    const run = callersContext();
+    return detached(() =>
       source.subscribe({
-        next: (value) => withoutOwner(() => subscriber.next(value)),
-        error: (error: unknown) => withoutOwner(() => subscriber.error(error)),
-        complete: () => withoutOwner(() => subscriber.complete()),
+        next: (value) => run(() => subscriber.next(value)),
+        error: (error: unknown) => run(() => subscriber.error(error)),
+        complete: () => run(() => subscriber.complete()),
       }),
-    ),
-  );
+    );
+  });
 }

@@ -1,5 +1,4 @@
 import { wanted } from './arguments.js';
-import { parseContender } from '../format/contender-name.js';
 
 const MAX_PATH_BYTES = 4096;
 
@@ -19,27 +18,10 @@ export function checkPath(path: unknown, name: string = 'path'): string {
   return path.length > 1 && path.endsWith('/') ? path.slice(0, -1) : path;
 }
 
-/** Checks a primitive's path, which must not be mistaken for a part of another primitive. */
-export function checkPrimitivePath(input: unknown): string {
-  const path = checkPath(input);
-  if (path === '/') throw new RangeError(wanted('path', "below the root, such as '/app/lock'", input));
-  if (path.split('/').some((name) => name.startsWith('~') || parseContender(name))) {
-    throw new RangeError(
-      wanted('path', "free of names that start with '~' or look like a contender's", input),
-    );
-  }
-  return path;
-}
-
 export function parentOf(path: string): string {
   return path.slice(0, path.lastIndexOf('/')) || '/';
 }
 
 export function nameOf(path: string): string {
   return path.slice(path.lastIndexOf('/') + 1);
-}
-
-/** Turns a user's text into one legal, readable node name. */
-export function escapeName(text: string): string {
-  return encodeURIComponent(text).replaceAll('.', '%2E');
 }

@@ -55,6 +55,7 @@ export interface Auth {
 /** The changes that fire a watch. */
 export type NodeEventType = 'NodeCreated' | 'NodeDeleted' | 'NodeDataChanged' | 'NodeChildrenChanged';
 
+export const PERMISSIONS: readonly Permission[] = ['read', 'write', 'create', 'delete', 'admin'];
 export const OPEN_ACL: readonly Acl[] = [{ scheme: 'world', id: 'anyone' }];
 export const ANY_VERSION = -1;
 export const NO_DATA: Buffer = Buffer.alloc(0);

@@ -1,14 +1,20 @@
 /**
- * The pure rules of a barrier.
+ * A barrier's nodes, and its pure rules.
+ *
+ *     ~<id>/arrivals/<contender>   ephemeral: a party that is waiting
+ *     ~<id>/arrivals/~pin          keeps that container there until `destroy()`, and takes the number 0
  *
  * Arrivals are numbered without gaps by ZooKeeper, and the current generation is the `parties` numbers from
  * `first`. So a number that has no node is a party that died or gave up, and an arrival never conflicts with
  * another. A generation ends by one compare-and-set of the state, from which each party, however late it
  * looks, works out the same outcome.
  */
+import type { Results } from '../core/connection.js';
+import type { Lingering, Schema } from './cell.js';
+import { parseContender } from './contender-name.js';
 import { isBetween, isCount, type Fields } from './record.js';
 
-export interface Generations {
+export interface Generations extends Lingering {
   readonly parties: number;
   /** How many generations have tripped. */
   readonly trips: number;
@@ -33,7 +39,25 @@ export type Outcome = number | 'broken' | 'forgotten';
 
 const BREAKS_KEPT = 64;
 
-export function isGenerations({ parties, trips, first, knownFrom, phase, breaks }: Fields): boolean {
+export const BARRIER: Schema = {
+  kind: 'CyclicBarrier',
+  nodes: { arrivals: 'container', 'arrivals/~pin': 'persistent' },
+  isValid: isGenerations,
+};
+
+export const arrivalsPath = (folder: string): string => `${folder}/arrivals`;
+
+export function newBarrier(parties: number): Generations {
+  return { parties, trips: 0, first: 1, phase: 'open', breaks: [], knownFrom: 0, lingers: true };
+}
+
+export function arrivalsIn({ children, stat }: Results['getChildren']): Arrivals {
+  const names = new Map(children.map((name) => [Number(parseContender(name)?.suffix), name]));
+  // The child version counts creations and deletions.
+  return { total: ((stat.cversion + stat.numChildren) >>> 0) / 2, names };
+}
+
+function isGenerations({ parties, trips, first, knownFrom, phase, breaks }: Fields): boolean {
   return (
     isBetween(parties, 1) &&
     [trips, first, knownFrom].every((value) => isBetween(value, 0)) &&

@@ -61,3 +61,51 @@ export function namePrefix(id: string): string {
 export function idOf(name: string): string {
   return name.slice('_c_'.length, '_c_'.length + 36);
 }
+
+/** What a node's id says about it. To a release that does not know of notes, it is a uuid like any other. */
+export interface Notes {
+  /** It wants no place in the queue, and holds only once its data version is above 0. */
+  readonly isTry?: boolean | undefined;
+  /** The size that its semaphore was constructed with. */
+  readonly size?: number | undefined;
+  /** It is a party of a barrier that has an action. */
+  readonly hasAction?: boolean | undefined;
+}
+
+const NO_NOTES: Notes = {};
+
+/** The uuid's version digit holds the flags, its variant digit is `e`, and its first eight digits hold the size. */
+export function withNotes(uuid: string, { isTry, size, hasAction }: Notes): string {
+  const flags = (isTry ? 1 : 0) + (size === undefined ? 0 : 2) + (hasAction ? 4 : 0);
+  if (flags === 0) return uuid;
+  const start = size?.toString(16).padStart(8, '0') ?? uuid.slice(0, 8);
+  return `${start}${uuid.slice(8, 14)}${(8 + flags).toString(16)}${uuid.slice(15, 19)}e${uuid.slice(20)}`;
+}
+
+export function notesOf(name: string): Notes {
+  if (name[22] !== 'e' || !OWN_NAME.test(name)) return NO_NOTES;
+  const flags = Math.max(0, parseInt(name[17]!, 16) - 8);
+  return {
+    isTry: (flags & 1) > 0,
+    size: flags & 2 ? parseInt(name.slice(3, 11), 16) : undefined,
+    hasAction: (flags & 4) > 0,
+  };
+}
+
+/** A child that a new container has for an instant, since the server reaps only those that have had one. */
+export const SCAFFOLD = '~new';
+
+/** Whether a name could be taken for a part of a primitive. */
+export function isReservedName(name: string): boolean {
+  return name.startsWith('~') || parseContender(name) !== undefined;
+}
+
+/** Turns a user's text into one legal, readable node name. */
+export function escapeName(text: string): string {
+  return encodeURIComponent(text).replaceAll('.', '%2E');
+}
+
+/** The line of a lock's condition. An unnamed one is known by its number. */
+export function conditionPath(lock: string, name: string | number): string {
+  return `${lock}/~conditions/${typeof name === 'number' ? `#${name}` : escapeName(name)}`;
+}

@@ -1,11 +1,15 @@
-/** Reading a line: who stands in it, and in what order. */
-import type { Reader } from '../client/replies.js';
+/**
+ * A line: who stands in it, and in what order.
+ *
+ *     <path>                              a container
+ *     <path>/_c_<uuid>-<marker><number>   one contender; see contender-name.ts
+ */
 import { MAX_INT } from '../core/arguments.js';
-import { parseContender, type Claim, type Family } from './contender-name.js';
 import { MismatchError } from '../core/errors.js';
+import type { Reader } from '../core/reader.js';
+import { STATE_NODE } from './cell.js';
+import { parseContender, type Claim, type Family } from './contender-name.js';
 import { isDigits, parseRecord } from './record.js';
-
-export const STATE_NODE = '~state';
 
 export interface Contender {
   readonly name: string;
@@ -21,7 +25,7 @@ export interface Contender {
 const TOP = BigInt(MAX_INT);
 
 async function placeBeyondTop(reader: Reader, path: string): Promise<bigint | undefined> {
-  const node = await reader.session.read('getData', path);
+  const node = await reader.peek('getData', path);
   if (!node) return undefined;
   const inherited = parseRecord(node.data)?.place;
   return isDigits(inherited) ? BigInt(inherited) : TOP + node.stat.czxid;
@@ -65,4 +69,19 @@ export async function readContenders(reader: Reader, folder: string, family: Fam
   const head = contenders.sort(byPlace)[0]?.claim.family ?? family;
   if (head !== family) throw new MismatchError(`expected a ${family}, but found a ${head}`, { path: folder });
   return contenders;
+}
+
+const SHORT_LINE = 32;
+const positions = new WeakMap<readonly Contender[], Map<string, number>>();
+
+/** Gives -1 for a name that is not there. A long listing is indexed, since all of a client's waiters share it. */
+export function positionOf(line: readonly Contender[], name: string): number {
+  if (line.length <= SHORT_LINE) return line.findIndex((contender) => contender.name === name);
+  if (!positions.has(line)) positions.set(line, new Map(line.map((contender, i) => [contender.name, i])));
+  return positions.get(line)!.get(name) ?? -1;
+}
+
+/** A fencing token. Later nodes have higher czxids, and the low byte counts the earlier grants of this one. */
+export function tokenOf(czxid: bigint, earlierGrants: number): bigint {
+  return (czxid << 8n) | BigInt(earlierGrants);
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Observable, type Subscriber, type Subscription } from 'rxjs';
-import type { Lookout } from '../client/lookout.js';
-import type { Reader } from '../client/replies.js';
+import { map, Observable, type Subscriber, type Subscription } from 'rxjs';
+import type { Watcher } from '../client/watcher.js';
+import type { Reader } from '../core/reader.js';
 import { perClient, type Runtime } from '../client/runtime.js';
 import { ownerless } from '../core/ownerless.js';
 import { endWith, watching } from './watching.js';
@@ -10,12 +10,13 @@ const feeds = perClient<Feed<unknown>>();
 
 /**
  * A stream of some state: the current value, then each new one. One client's subscribers to one `key`
- * share the watches and the reads. Values never go back in time, because reads are made one after another.
+ * share the watches and the reads, and each gets a copy of its own. Values never go back in time, because reads are made one after another.
  */
 export function follow<T>(
   runtime: Runtime,
   key: string,
   read: (reader: Reader) => Promise<T>,
+  copy: (value: T) => T = (value) => structuredClone(value),
 ): Observable<T> {
   return ownerless(
     new Observable<T>((subscriber) => {
@@ -24,7 +25,7 @@ export function follow<T>(
       const feed = table.get(key) ?? new Feed<unknown>(runtime, read, () => table.delete(key));
       table.set(key, feed);
       feed.add(subscriber);
-    }),
+    }).pipe(map(copy)),
   );
 }
 
@@ -33,7 +34,7 @@ class Feed<T> {
   readonly #subscribers = new Map<Subscriber<T>, number>();
   readonly #watching: Subscription;
   readonly #forget: () => void;
-  #lookout: Lookout | undefined;
+  #watcher: Watcher | undefined;
   #readsBegun = 0;
   #readsDone = 0;
   #latest: T | undefined;
@@ -41,10 +42,10 @@ class Feed<T> {
 
   constructor(runtime: Runtime, read: (reader: Reader) => Promise<T>, forget: () => void) {
     this.#forget = forget;
-    const look = async (lookout: Lookout): Promise<void> => {
-      this.#lookout = lookout;
+    const look = async (watcher: Watcher): Promise<void> => {
+      this.#watcher = watcher;
       this.#readsBegun++;
-      this.#publish(await read(lookout));
+      this.#publish(await read(watcher));
     };
     this.#watching = watching(runtime, look).subscribe({
       error: (error: unknown) => this.#end().forEach((subscriber) => subscriber.error(error)),
@@ -54,7 +55,7 @@ class Feed<T> {
 
   /** A late subscriber gets the latest value, unless that is known to be out of date. */
   add(subscriber: Subscriber<T>): void {
-    const needed = this.#readsBegun + ((this.#lookout?.isStale ?? true) ? 1 : 0);
+    const needed = this.#readsBegun + ((this.#watcher?.isStale ?? true) ? 1 : 0);
     const isCurrent = needed <= this.#readsDone;
     this.#subscribers.set(subscriber, isCurrent ? 0 : needed);
     subscriber.add(() => {

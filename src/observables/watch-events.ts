@@ -1,6 +1,6 @@
 import { defer, finalize, Observable, share } from 'rxjs';
 import type { Client } from '../client/client.js';
-import type { Lookout } from '../client/lookout.js';
+import type { Watcher } from '../client/watcher.js';
 import type { ClientState } from '../client/options.js';
 import { perClient, runtimeOf, type Runtime } from '../client/runtime.js';
 import { ownerless } from '../core/ownerless.js';
@@ -35,8 +35,8 @@ const streams = perClient<Observable<WatchedEvent>>();
 
 function events(runtime: Runtime, path: string): Observable<WatchedEvent> {
   return new Observable((subscriber) => {
-    const arm = async (lookout: Lookout): Promise<void> => {
-      await Promise.all([lookout.read('exists', path), lookout.readIfPresent('getChildren', path)]);
+    const arm = async (watcher: Watcher): Promise<void> => {
+      await Promise.all([watcher.read('exists', path), watcher.readIfPresent('getChildren', path)]);
     };
     let announced = KEEPER_STATES[runtime.states.value];
     const announce = (state: KeeperState | undefined): void => {

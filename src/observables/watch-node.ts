@@ -1,6 +1,6 @@
-import { map, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import { readNode, type Client, type NodeData } from '../client/client.js';
-import type { Reader } from '../client/replies.js';
+import type { Reader } from '../core/reader.js';
 import { runtimeOf } from '../client/runtime.js';
 import { checkPath } from '../core/paths.js';
 import { follow } from './follow.js';
@@ -10,10 +10,11 @@ function watchNode<T>(
   input: string,
   what: string,
   read: (reader: Reader, path: string) => Promise<T>,
+  copy?: (value: T) => T,
 ): Observable<T> {
   const runtime = runtimeOf(client);
   const path = checkPath(input);
-  return follow(runtime, `${what} ${path}`, (reader) => read(reader, path));
+  return follow(runtime, `${what} ${path}`, (reader) => read(reader, path), copy);
 }
 
 /**
@@ -22,10 +23,15 @@ function watchNode<T>(
  * Like every stream of state here, it starts with the current value, survives deletion, disconnection and
  * expiry, never goes back in time, and ends on the latest value, though it may skip some between. Nothing is
  * watched until someone subscribes. A denied read is an error, and closing the client completes it.
- * Subscribers share each value, so leave its bytes unchanged.
  */
 export function watchData(client: Client, path: string): Observable<NodeData | null> {
-  return watchNode(client, path, 'data', readNode);
+  return watchNode(
+    client,
+    path,
+    'data',
+    readNode,
+    (node) => node && { ...node, data: Buffer.from(node.data), stat: { ...node.stat } },
+  );
 }
 
 /** Whether a znode exists. It behaves as {@link watchData} does. */
@@ -38,6 +44,5 @@ export function watchExists(client: Client, path: string): Observable<boolean> {
 export function watchChildren(client: Client, path: string): Observable<string[]> {
   const read = async (reader: Reader, node: string): Promise<string[]> =>
     (await reader.read('getChildren', node))?.children.sort() ?? [];
-  // Each subscriber gets an array of its own, to sort or splice as it likes.
-  return watchNode(client, path, 'children', read).pipe(map((names) => [...names]));
+  return watchNode(client, path, 'children', read);
 }

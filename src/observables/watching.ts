@@ -1,6 +1,7 @@
 import { Observable, type Subscriber } from 'rxjs';
-import { lookingOut, type Lookout } from '../client/lookout.js';
+import { withWatcher, type Watcher } from '../client/watcher.js';
 import type { Runtime } from '../client/runtime.js';
+import type { Session } from '../client/session.js';
 import type { WatchListener } from '../client/watch-registry.js';
 import { Cancellation } from '../core/cancellation.js';
 import { ClosedError } from '../core/errors.js';
@@ -13,25 +14,27 @@ export function endWith(subscriber: Subscriber<never>, error: unknown): void {
 
 /**
  * The loop behind every stream. It runs `look` at the start, after each change to what that read, and on
- * each new session, until it is unsubscribed. It emits nothing itself: it only completes or fails.
+ * each new link, until it is unsubscribed. It emits nothing itself: it only completes or fails.
  */
 export function watching(
   runtime: Runtime,
-  look: (lookout: Lookout) => Promise<void>,
+  look: (watcher: Watcher, session: Session) => Promise<void>,
   onEvent?: WatchListener,
 ): Observable<never> {
   return new Observable((subscriber) => {
     const unsubscribed = new Cancellation();
-    const loop = async (lookout: Lookout): Promise<never> => {
-      unsubscribed.throwIfCancelled();
-      lookout.session.sync();
+    const loop = async (watcher: Watcher, session: Session): Promise<never> => {
+      session.fence();
       for (;;) {
-        await look(lookout);
-        await lookout.next(unsubscribed);
+        await look(watcher, session);
+        await watcher.next(unsubscribed);
       }
     };
     runtime
-      .acrossSessions((session) => lookingOut(session, loop, onEvent), unsubscribed)
+      .acrossSessions(
+        (session) => withWatcher(session, (watcher) => loop(watcher, session), onEvent),
+        unsubscribed,
+      )
       .catch((error: unknown) => {
         if (!unsubscribed.cancelled) endWith(subscriber, error);
       });

@@ -3,20 +3,22 @@
  * Of the nodes with one id, the newest join counts. A node made again after an expiry keeps the rank of its
  * first, in `joined`, so that an old process cannot displace its replacement.
  */
-import { map, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import type { Client } from '../client/client.js';
-import type { Reader } from '../client/replies.js';
-import { calling, querying, siteOf, waiting } from '../client/wait.js';
+import { siteOf } from '../client/site.js';
+import { calling, querying, waiting } from '../client/wait.js';
 import { checkInteger, checkName } from '../core/arguments.js';
 import { ValueCodec } from '../core/codec.js';
-import { MEMBER } from '../format/contender-name.js';
 import { optionLimits, type WaitOptions } from '../core/limits.js';
-import { decodeRecord, isDigits, type Fields } from '../format/record.js';
+import type { Reader } from '../core/reader.js';
+import { MEMBER } from '../format/contender-name.js';
+import { decodeMember, joinedAfter } from '../format/members.js';
+import { lockRule } from '../format/rules.js';
 import { firstMatch } from '../observables/first-match.js';
 import { follow } from '../observables/follow.js';
-import { Folder } from '../synchronizer/line/folder.js';
-import { Presence } from './presence.js';
+import { Line } from '../synchronizer/line/line.js';
 import { Roster } from '../synchronizer/line/roster.js';
+import { Presence } from './presence.js';
 
 /** A live member of a group. */
 export interface Member<T> {
@@ -32,25 +34,22 @@ export interface Membership extends AsyncDisposable {
   leave(): Promise<void>;
 }
 
-function isMember({ id, joined }: Fields): boolean {
-  return typeof id === 'string' && (joined === undefined || isDigits(joined));
-}
-
 /** Who is alive, with their data. It leaves nothing in ZooKeeper while empty. */
 export class Group<T = unknown> {
   /** The members, sorted by id: now, and after each change. A non-member may subscribe. */
   readonly members$: Observable<Member<T>[]>;
-  readonly #folder: Folder;
-  readonly #roster: Roster;
+  readonly #line: Line;
+  readonly #roster: Roster<unknown>;
 
   /** Does no I/O, and does not join. */
-  constructor(client: Client, path: string) {
+  constructor(client: Client, path: string);
+  constructor(client: Client, path: string, options?: unknown) {
     const site = siteOf(client, path);
-    this.#folder = new Folder(site, { family: MEMBER.family });
-    this.#roster = new Roster(this.#folder);
-    this.members$ = follow(site.runtime, `members ${site.path}`, (reader) => this.#read(reader)).pipe(
-      map((members) => [...members]),
-    );
+    if (options !== undefined)
+      throw new TypeError("a Group takes no options, and no codec: its members' data is JSON");
+    this.#line = new Line<unknown>(site, { family: MEMBER.family, rule: lockRule }, { fair: true });
+    this.#roster = new Roster(this.#line);
+    this.members$ = follow(site.runtime, `members ${site.path}`, (reader) => this.#read(reader));
   }
 
   /**
@@ -60,37 +59,34 @@ export class Group<T = unknown> {
   async join(id: string, data?: T): Promise<Membership> {
     checkName('id', id);
     const json = new ValueCodec<T>();
-    const copy = data === undefined ? undefined : json.decode(json.encode(data), this.#folder.path);
-    const presence = new Presence(this.#folder, MEMBER, { id, data: copy });
+    const copy = data === undefined ? undefined : json.decode(json.encode(data), this.#line.path);
+    const presence = new Presence(this.#line, { id, data: copy });
     const leave = (): Promise<void> => presence.end();
-    await calling(this.#folder.site, (wait) => presence.start(wait));
+    await calling(this.#line.site, (wait) => presence.start(wait));
     return { leave, [Symbol.asyncDispose]: leave };
   }
 
   /** The members, sorted by id. */
   getMembers(): Promise<Member<T>[]> {
-    return querying(this.#folder.site, (session) => this.#read(session));
+    return querying(this.#line.site, (session) => this.#read(session));
   }
 
   /** Waits until there are at least `size` members, and gives them. Rejects with `TimeoutError` when the time runs out. */
   async awaitSize(size: number, options?: WaitOptions): Promise<Member<T>[]> {
     checkInteger('size', size, 0);
-    return waiting(this.#folder.site, optionLimits(options), async (wait) => {
+    return waiting(this.#line.site, optionLimits(options), async (wait) => {
       const members = await wait.query((session) => this.#read(session));
       if (members.length >= size) return members;
-      wait.attempted();
-      return firstMatch(this.members$, ({ length }) => length >= size, wait);
+      return wait.park((stop) => firstMatch(this.members$, ({ length }) => length >= size, stop));
     });
   }
 
   async #read(reader: Reader): Promise<Member<T>[]> {
-    const newest = new Map<string, { rank: bigint; data: T | undefined }>();
-    for (const { name, data, stat } of (await this.#roster.read(reader)).entries) {
-      const record = decodeRecord(`${this.#folder.path}/${name}`, data, MEMBER.family, isMember);
-      const id = record.id as string;
-      const rank = isDigits(record.joined) ? BigInt(record.joined) : stat.czxid;
-      if (rank >= (newest.get(id)?.rank ?? 0n)) newest.set(id, { rank, data: record.data as T | undefined });
+    const newest = new Map<string, ReturnType<typeof decodeMember>>();
+    for (const node of (await this.#roster.read(reader)).nodes) {
+      const member = decodeMember(`${this.#line.path}/${node.name}`, node);
+      if (joinedAfter(member, newest.get(member.id) ?? member)) newest.set(member.id, member);
     }
-    return [...newest.keys()].sort().map((id) => ({ id, data: newest.get(id)!.data }));
+    return [...newest.keys()].sort().map((id) => ({ id, data: newest.get(id)!.data as T | undefined }));
   }
 }

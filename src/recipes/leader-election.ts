@@ -1,17 +1,19 @@
 import type { Observable } from 'rxjs';
 import type { Client } from '../client/client.js';
-import type { Reader } from '../client/replies.js';
-import { querying, siteOf, waiting } from '../client/wait.js';
+import type { Reader } from '../core/reader.js';
+import { siteOf } from '../client/site.js';
+import { querying, waiting } from '../client/wait.js';
 import { checkFunction, checkName, checkOptions } from '../core/arguments.js';
 import { onAbort } from '../core/cancellation.js';
 import { LEADER } from '../format/contender-name.js';
 import { optionLimits, type WaitOptions } from '../core/limits.js';
-import { decodeRecord } from '../format/record.js';
-import { noop } from '../core/timers.js';
+import { decodeCandidate } from '../format/members.js';
+import { lockRule } from '../format/rules.js';
+import { noop } from '../core/undo.js';
 import { follow } from '../observables/follow.js';
 import { Line } from '../synchronizer/line/line.js';
 import { holdOn, thenRelease, type ExclusiveHold } from '../synchronizer/hold/hold.js';
-import { Possession } from '../primitives/lock/possession.js';
+import { behindPredecessor } from '../synchronizer/line/sleeps.js';
 
 /** The options of an election. */
 export interface ElectionOptions {
@@ -29,7 +31,11 @@ export class LeaderElection {
   constructor(client: Client, path: string, options?: ElectionOptions) {
     const site = siteOf(client, path);
     const id = checkName('id', checkOptions(options, 'id').id ?? site.runtime.settings.name);
-    this.#line = new Line(site, { family: LEADER.family, fair: true, fields: { id } });
+    this.#line = new Line<unknown>(
+      site,
+      { family: LEADER.family, rule: lockRule, sleep: behindPredecessor },
+      { fair: true, fields: { id } },
+    );
     this.leader$ = follow(site.runtime, `leader ${site.path}`, (reader) => this.#readLeader(reader));
   }
 
@@ -46,18 +52,16 @@ export class LeaderElection {
     const limits = optionLimits(options);
     const { signal } = limits;
     for (;;) {
-      const possession = new Possession(
-        await waiting(this.#line.folder.site, limits, (wait) => this.#line.acquire(LEADER, wait)),
-      );
-      const hold = holdOn(possession, () => possession.surrender()) as ExclusiveHold;
-      const stopListening = signal ? onAbort(signal, () => possession.lost.cancel(signal.reason)) : noop;
+      const grant = await waiting(this.#line.site, limits, (wait) => this.#line.acquire(LEADER, wait));
+      const hold = holdOn(grant) as ExclusiveHold;
+      const stopListening = signal ? onAbort(signal, () => grant.lost.cancel(signal.reason)) : noop;
       try {
         return await thenRelease(
           () => fn(hold),
           () => hold.release(),
         );
       } catch (error) {
-        if (!possession.lost.cancelled && !possession.ticket.lost.cancelled) throw error;
+        if (!grant.lost.cancelled && !grant.entry.lost.cancelled) throw error;
       } finally {
         stopListening();
       }
@@ -66,18 +70,17 @@ export class LeaderElection {
 
   /** The leader's id, or `null` if there is none. */
   getLeader(): Promise<string | null> {
-    return querying(this.#line.folder.site, (session) => this.#readLeader(session));
+    return querying(this.#line.site, (session) => this.#readLeader(session));
   }
 
   async #readLeader(reader: Reader): Promise<string | null> {
-    const { folder } = this.#line;
+    const line = this.#line;
     for (;;) {
-      const [head] = (await folder.view(reader)).contenders;
+      const [head] = (await line.view(reader)).contenders;
       if (!head) return null;
-      const path = `${folder.path}/${head.name}`;
-      const node = await reader.session.read('getData', path);
-      if (node)
-        return decodeRecord(path, node.data, LEADER.family, ({ id }) => typeof id === 'string').id as string;
+      const path = `${line.path}/${head.name}`;
+      const node = await reader.peek('getData', path);
+      if (node) return decodeCandidate(path, node.data);
     }
   }
 }

@@ -1,67 +1,70 @@
-/**
- * A log in a cell: one multi raises `next`, creates `messages/<next>`, and deletes the message that `retain`
- * pushes out. Each subscriber keeps its own position, so it gets every message once, across cuts and expiry.
- */
+/** A log in a cell: one multi raises `next`, creates the message, and deletes the one that `retain` pushes out. */
 import { Observable, type Subscriber } from 'rxjs';
 import type { Client } from '../client/client.js';
-import type { Lookout } from '../client/lookout.js';
-import { creation, deletion } from '../client/tree.js';
-import { calling, siteOf, waiting, type Wait } from '../client/wait.js';
+import { perClient } from '../client/runtime.js';
+import type { Session } from '../client/session.js';
+import { siteOf } from '../client/site.js';
+import { creation, deleteBranches, deletion } from '../client/tree.js';
+import { calling, Wait } from '../client/wait.js';
+import type { Watcher } from '../client/watcher.js';
 import { checkInteger, checkOptions } from '../core/arguments.js';
 import { ValueCodec, type CodecOptions } from '../core/codec.js';
 import type { Write } from '../core/connection.js';
-import { CoordinationError, isRefusal, MismatchError } from '../core/errors.js';
+import { isRefusal, MismatchError } from '../core/errors.js';
 import { FOREVER } from '../core/limits.js';
 import { ownerless } from '../core/ownerless.js';
-import { isBetween, isCount } from '../format/record.js';
+import { noop } from '../core/undo.js';
+import { appended, messagePath, messagesFolder, TOPIC, type Log } from '../format/topic.js';
 import { endWith, watching } from '../observables/watching.js';
 import { Cell } from '../synchronizer/cell/cell.js';
 import type { Step } from '../synchronizer/cell/combiner.js';
-import type { Incarnation } from '../synchronizer/cell/incarnation.js';
+import { readCell } from '../synchronizer/cell/creation.js';
+import { Position } from './position.js';
 
 /** The options of a topic. */
 export interface TopicOptions<T> extends CodecOptions<T> {
-  /** How many messages are kept for subscribers that lag. Default: what the topic was made with, or 10,000. */
+  /**
+   * How many messages are kept for subscribers that lag, whatever their size. Default: what the topic was made
+   * with, or else the last 10,000 that fit in 64 MiB.
+   */
   readonly retain?: number | undefined;
 }
 
-interface Log {
-  readonly retain: number;
-  readonly next: number;
-}
-
-interface Position {
-  readonly incarnation: Incarnation<Log>;
-  next: number;
-}
-
 const DEFAULT_RETAIN = 10_000;
-const READS_IN_FLIGHT = 128;
+const DEFAULT_HISTORY_BYTES = 64 * 2 ** 20;
+
+/** Where a subscription starts. `undefined` is at the first message of a topic that has yet to be created. */
+type Start = Promise<Position | undefined>;
+
+const UNSUBSCRIBED = Symbol('unsubscribed');
+
+/** The starts that a client is still looking for, by path. Its publishes wait for them. */
+const starting = perClient<Set<Start>>();
 
 /** A broadcast channel among processes, for small messages at a low rate. */
 export class Topic<T> {
   /**
    * Every later message, once, in the order that all subscribers see. It fails with the code `FELL_BEHIND`
-   * rather than skip a message that `retain` has pushed out, and with `MismatchError` on one it cannot decode.
+   * rather than skip a message that has left the history, and with `MismatchError` on one it cannot decode.
    */
   readonly messages$: Observable<T>;
   readonly #cell: Cell<Log>;
   readonly #codec: ValueCodec<T>;
-  readonly #starts = new Set<Promise<Position>>();
+  readonly #namesRetain: boolean;
+  readonly #starts = new Set<Start>();
   /** Where the next subscription starts, if `ready()` came before it. */
-  #reserved: Promise<Position> | undefined;
+  #reserved: Start | undefined;
 
-  /** Does no I/O. The first use creates the topic, or attaches to it. */
+  /** Does no I/O. The first `publish` creates the topic, and so does `ready()` if `retain` is given. */
   constructor(client: Client, path: string, options?: TopicOptions<T>) {
     const site = siteOf(client, path);
     const { retain, codec } = checkOptions(options, 'retain', 'codec');
     this.#codec = new ValueCodec(codec);
-    this.#cell = new Cell<Log>(site, {
-      kind: 'Topic',
-      initial: { retain: checkInteger('retain', retain ?? DEFAULT_RETAIN, 1), next: 0 },
-      folders: ['messages'],
-      isValid: (fields) => isBetween(fields.retain, 1) && isCount(fields.next),
-      check(stored) {
+    this.#namesRetain = retain !== undefined;
+    this.#cell = new Cell<Log>(site, TOPIC, {
+      initial: { retain: checkInteger('retain', retain === undefined ? DEFAULT_RETAIN : retain, 1), next: 0 },
+      onlyWritesCreate: retain === undefined,
+      check({ state: stored }) {
         if (stored.retain === (retain ?? stored.retain)) return;
         throw new MismatchError(`the topic retains ${stored.retain} messages, not ${retain}`, site);
       },
@@ -81,8 +84,18 @@ export class Topic<T> {
    */
   ready(): Promise<void> {
     return calling(this.#cell.site, async (wait) => {
-      const starts = this.#starts.size > 0 ? [...this.#starts] : [this.#reserve()];
-      await wait.race(Promise.all(starts));
+      if (this.#starts.size === 0 && !this.#reserved) {
+        const start = (this.#reserved = this.#findStart(wait));
+        start.catch(() => {
+          if (this.#reserved === start) this.#reserved = undefined;
+        });
+      }
+      // A start also fails when its subscriber leaves, which is no failure of this call.
+      const ofSubscribers = [...this.#starts].map((start) =>
+        start.catch((error: unknown) => (error === UNSUBSCRIBED ? undefined : Promise.reject(error))),
+      );
+      await wait.read(Promise.all([this.#reserved, ...ofSubscribers]));
+      await this.#cell.find(wait);
     });
   }
 
@@ -92,18 +105,30 @@ export class Topic<T> {
   }
 
   async #append(data: Buffer, wait: Wait): Promise<void> {
-    const { folder, site } = await this.#cell.attach(wait);
+    const { runtime, path } = this.#cell.site;
+    const starts = starting(runtime).get(path);
+    if (starts) await wait.read(Promise.allSettled(starts));
+    const { folder } = await this.#cell.attach(wait);
     let pushedOut: number | undefined;
     let missing: number | undefined;
-    const append = ({ retain, next }: Log): Step<Log, void> => {
-      pushedOut = next - retain;
-      const writes: Write[] = [creation(site.runtime, `${folder}/messages/${next}`, 'persistent', data)];
-      if (pushedOut >= 0 && pushedOut !== missing) writes.push(deletion(`${folder}/messages/${pushedOut}`));
-      return { result: undefined, state: { retain, next: next + 1 }, writes };
+    const append = (log: Log): Step<Log, number | undefined> => {
+      const isBounded = log.retain === DEFAULT_RETAIN && !this.#namesRetain;
+      const state = isBounded
+        ? appended(log, data.length, DEFAULT_HISTORY_BYTES)
+        : { ...log, next: log.next + 1 };
+      const writes: Write[] = [creation(runtime, messagePath(folder, log.next), 'persistent', data)];
+      pushedOut = log.next - log.retain;
+      if (pushedOut >= (log.oldest ?? 0) && pushedOut !== missing)
+        writes.push(deletion(messagePath(folder, pushedOut)));
+      return { result: state.oldest === log.oldest ? undefined : state.oldest, state, writes };
     };
     for (;;) {
       try {
-        return await this.#cell.update(append, wait);
+        const oldest = await this.#cell.update(append, wait);
+        // The message is published, whatever becomes of this.
+        if (oldest !== undefined)
+          await wait.read(wait.inSession((session) => this.#trim(session, folder, oldest))).catch(noop);
+        return;
       } catch (error) {
         // Someone has deleted the old message already, which must not block the topic.
         if (!isRefusal(error, 'NO_NODE') || missing === pushedOut) throw error;
@@ -112,53 +137,56 @@ export class Topic<T> {
     }
   }
 
-  #reserve(): Promise<Position> {
-    return (this.#reserved ??= this.#findEnd().catch((error: unknown) => {
-      this.#reserved = undefined;
-      throw error;
-    }));
+  /** It goes by a listing, and so also clears what a publisher that died has left. */
+  async #trim(session: Session, folder: string, oldest: number): Promise<void> {
+    const names = (await session.read('getChildren', messagesFolder(folder)))?.children ?? [];
+    const paths = names
+      .map(Number)
+      .filter((n) => n < oldest)
+      .map((n) => messagePath(folder, n));
+    await deleteBranches(this.#cell.site.runtime, session, paths);
   }
 
-  #findEnd(): Promise<Position> {
-    return waiting(this.#cell.site, FOREVER, (wait) =>
-      this.#cell.query(
-        async (incarnation, reader) => ({ incarnation, next: (await incarnation.read(reader)).state.next }),
-        wait,
-      ),
-    );
+  #findStart(wait: Wait): Start {
+    const { runtime, path } = this.#cell.site;
+    const start = this.#cell
+      .find(wait, false)
+      .then((incarnation) => incarnation && wait.query((session) => Position.atEnd(incarnation, session)));
+    const table = starting(runtime);
+    const starts = table.get(path) ?? new Set();
+    table.set(path, starts.add(start));
+    const forget = (): void => {
+      if (starts.delete(start) && starts.size === 0) table.delete(path);
+    };
+    start.then(forget, forget);
+    return start;
   }
 
   #subscribe(subscriber: Subscriber<T>): () => void {
-    const start = this.#reserved ?? this.#findEnd();
+    const { site } = this.#cell;
+    const wait = new Wait(site, FOREVER);
+    // The `ready()` that reserved a start may yet run out of time, and a subscriber never does.
+    const start = this.#reserved?.catch(() => this.#findStart(wait)) ?? this.#findStart(wait);
     this.#reserved = undefined;
     this.#starts.add(start);
-    start.then(
-      (position) => {
-        const look = (lookout: Lookout): Promise<void> => this.#catchUp(position, lookout, subscriber);
-        if (!subscriber.closed) watching(this.#cell.site.runtime, look).subscribe(subscriber);
-      },
-      (error: unknown) => endWith(subscriber, error),
-    );
-    return () => void this.#starts.delete(start);
-  }
-
-  async #catchUp(position: Position, lookout: Lookout, subscriber: Subscriber<T>): Promise<void> {
-    const { incarnation } = position;
-    const { state } = await incarnation.read(lookout);
-    while (position.next < state.next && !subscriber.closed) {
-      const length = Math.min(READS_IN_FLIGHT, state.next - position.next);
-      const paths = Array.from({ length }, (_, i) => `${incarnation.folder}/messages/${position.next + i}`);
-      const nodes = await Promise.all(paths.map((path) => lookout.session.read('getData', path)));
-      for (const [i, node] of nodes.entries()) {
-        if (!node) {
-          // The message is also missing if the topic has been destroyed, and then this read says so.
-          await incarnation.read(lookout);
-          const message = `this subscriber fell more than the ${state.retain} retained messages behind`;
-          throw new CoordinationError('FELL_BEHIND', message, incarnation.site);
-        }
-        position.next++;
-        subscriber.next(this.#codec.decode(node.data, paths[i]!));
-      }
-    }
+    const deliver = (data: Buffer, path: string): boolean => {
+      subscriber.next(this.#codec.decode(data, path));
+      return !subscriber.closed;
+    };
+    const follow = (position: Position | undefined): void => {
+      const look = async (watcher: Watcher, session: Session): Promise<void> => {
+        const incarnation =
+          !position && (await readCell(site, TOPIC, watcher)) && (await this.#cell.find(wait, false));
+        if (incarnation) position = new Position(incarnation);
+        await position?.catchUp(session, watcher, deliver);
+      };
+      if (!subscriber.closed) watching(site.runtime, look).subscribe(subscriber);
+    };
+    start.then(follow, (error: unknown) => endWith(subscriber, error));
+    return () => {
+      this.#starts.delete(start);
+      wait.leave(UNSUBSCRIBED);
+      wait.finish();
+    };
   }
 }

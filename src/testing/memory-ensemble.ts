@@ -22,7 +22,9 @@ export class MemoryEnsemble {
   /** Gives a new client with a session of its own. It keeps the process alive until it is closed. */
   async connect(options?: ConnectOptions): Promise<Client> {
     const endpoint = this.#server.endpoint();
-    const client = await openClient(endpoint.connector, readSettings(options), ['memory']);
+    const client = await openClient(endpoint.connector, readSettings(options, '', this.#server.platform), [
+      'memory',
+    ]);
     this.#endpoints.set(client, endpoint);
     return client;
   }

@@ -18,6 +18,7 @@ export const OP = {
   createContainer: 19,
   auth: 100,
   setWatches: 101,
+  getEphemerals: 103,
   closeSession: -11,
 } as const;
 
@@ -50,7 +51,7 @@ export const EVENT_TYPES: ReadonlyMap<number, NodeEventType> = new Map([
   [4, 'NodeChildrenChanged'],
 ]);
 
-const FAILURES: ReadonlyMap<number, FailureCode> = new Map([
+const FAILURES: ReadonlyMap<number, FailureCode> = new Map<number, FailureCode>([
   [-1, 'SYSTEM_ERROR'],
   [-2, 'RUNTIME_INCONSISTENCY'],
   [-3, 'DATA_INCONSISTENCY'],

@@ -5,8 +5,8 @@
  * `#attached` is the only link that requests may use. It changes before anyone is told, so a listener or a
  * failed request that acts at once already meets the new state.
  */
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { ConnectionOptions } from 'node:tls';
+import { Cancellation } from '../core/cancellation.js';
 import type {
   Connection,
   ConnectionListener,
@@ -16,6 +16,8 @@ import type {
   Request,
   SessionOptions,
 } from '../core/connection.js';
+import { SYSTEM, type Platform } from '../core/platform.js';
+import { noop } from '../core/undo.js';
 import { formatServer, type Server } from './connect-string.js';
 import { createDialer, type Dialer } from './dialer.js';
 import { Link, SessionOver } from './link.js';
@@ -32,16 +34,19 @@ const CLOSE_TIMEOUT_MS = 1000;
 export function wireConnector(
   servers: readonly Server[],
   tls: true | ConnectionOptions | undefined,
+  platform: Platform = SYSTEM,
 ): Connector {
-  const dialer = createDialer(tls);
-  return (options, listener) => new WireConnection(new Rotation(servers), dialer, options, listener);
+  const dialer = createDialer(tls, platform);
+  return (options, listener) =>
+    new WireConnection(new Rotation(servers, platform), dialer, platform, options, listener);
 }
 
 class WireConnection implements Connection {
   readonly #rotation: Rotation;
   readonly #dialer: Dialer;
   readonly #session: WireSession;
-  readonly #over = new AbortController();
+  readonly #platform: Platform;
+  readonly #over = new Cancellation();
   readonly #running: Promise<void>;
   /** Gone once the session has ended or `close()` was called. */
   #listener: ConnectionListener | undefined;
@@ -51,10 +56,17 @@ class WireConnection implements Connection {
   #attemptsLeft = Infinity;
   #unansweredAttempts = 0;
 
-  constructor(rotation: Rotation, dialer: Dialer, options: SessionOptions, listener: ConnectionListener) {
+  constructor(
+    rotation: Rotation,
+    dialer: Dialer,
+    platform: Platform,
+    options: SessionOptions,
+    listener: ConnectionListener,
+  ) {
     this.#rotation = rotation;
     this.#dialer = dialer;
-    this.#session = new WireSession(options);
+    this.#session = new WireSession(options, platform);
+    this.#platform = platform;
     this.#listener = listener;
     this.#running = this.#run();
   }
@@ -64,7 +76,7 @@ class WireConnection implements Connection {
     if (!link) {
       if (request.op === 'removeWatches' && this.#listener) this.#session.forgetWatch(request);
       // A turn later: after the requests in flight have failed, and so that no retry loop starves the socket.
-      return nextTurn(NOT_SENT);
+      return new Promise((resolve) => this.#platform.shortly(0, () => resolve(NOT_SENT)));
     }
     return new Promise((resolve) => {
       try {
@@ -83,7 +95,7 @@ class WireConnection implements Connection {
     const link = this.#attached;
     this.#attached = undefined;
     // The listener must not run inside this call.
-    if (link) queueMicrotask(() => link.destroy(new Error('The link was dropped')));
+    if (link) void Promise.resolve().then(() => link.destroy(new Error('The link was dropped')));
   }
 
   close(): Promise<void> {
@@ -96,9 +108,9 @@ class WireConnection implements Connection {
     this.#attemptsLeft = this.#rotation.size;
     if (this.#attached) this.#endSession(this.#attached);
     else if (!this.#session.exists) this.#finish();
-    const deadline = setTimeout(() => this.#finish(), CLOSE_TIMEOUT_MS);
+    const stopTimer = this.#platform.shortly(CLOSE_TIMEOUT_MS, () => this.#finish());
     await this.#running;
-    clearTimeout(deadline);
+    stopTimer();
   }
 
   #endSession(link: Link): void {
@@ -114,19 +126,23 @@ class WireConnection implements Connection {
   #finish(): void {
     this.#listener = undefined;
     this.#attached = undefined;
-    this.#over.abort();
+    this.#over.cancel();
     this.#latest?.destroy(new Error('The connection is closed'));
   }
 
   async #run(): Promise<void> {
-    const { signal } = this.#over;
-    while (!signal.aborted && this.#attemptsLeft-- > 0) {
+    while (!this.#over.cancelled && this.#attemptsLeft-- > 0) {
       await this.#use(this.#rotation.next());
       const pauseMs = this.#rotation.pauseMs(this.#session.timeoutMs);
-      // Being aborted only cuts the pause short.
-      if (pauseMs > 0 && this.#listener) await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
+      if (pauseMs > 0 && this.#listener) await this.#pause(pauseMs);
     }
     this.#finish();
+  }
+
+  async #pause(pauseMs: number): Promise<void> {
+    let stopTimer = noop;
+    await this.#over.bound(new Promise((resolve) => (stopTimer = this.#platform.shortly(pauseMs, resolve))));
+    stopTimer();
   }
 
   /** Lives through one link, from dialling to its loss. */
@@ -139,6 +155,7 @@ class WireConnection implements Connection {
         this.#session.watches.fired(type, path);
         this.#tell((listener) => listener.notified(type, path));
       },
+      arriving: () => this.#tell((listener) => listener.arriving?.()),
       lost: (cause) => {
         this.#onLost(link, server, cause, attachedAtMs);
         onLost();
@@ -155,11 +172,11 @@ class WireConnection implements Connection {
       this.#unansweredAttempts++;
       link.destroy(new Error(`No answer within ${Math.round(limitMs)} ms`));
     };
-    const deadline = setTimeout(expire, limitMs);
+    const stopTimer = this.#platform.after(limitMs, expire);
     try {
       const handshake = await this.#session.attach(link, this.#dialer, server);
       link.throwIfLost();
-      attachedAtMs = performance.now();
+      attachedAtMs = this.#platform.now();
       this.#attached = link;
       this.#unansweredAttempts = 0;
       if (this.#listener) this.#tell((listener) => listener.connected(handshake));
@@ -167,7 +184,7 @@ class WireConnection implements Connection {
     } catch (error) {
       link.destroy(error as Error);
     } finally {
-      clearTimeout(deadline);
+      stopTimer();
     }
     await lost;
   }
@@ -175,14 +192,14 @@ class WireConnection implements Connection {
   #onLost(link: Link, server: Server, cause: Error, attachedAtMs: number | undefined): void {
     this.#attached = undefined;
     if (cause instanceof SessionOver) {
-      this.#over.abort();
+      this.#over.cancel();
       this.#tell((listener) => listener.ended(cause.reason));
       this.#finish();
     } else if (attachedAtMs === undefined) {
       this.#tell((listener) => listener.attemptFailed(formatServer(server), cause));
     } else {
       this.#session.detach(link);
-      this.#rotation.served(performance.now() - attachedAtMs);
+      this.#rotation.served(this.#platform.now() - attachedAtMs);
       this.#tell((listener) => listener.disconnected());
     }
   }

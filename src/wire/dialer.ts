@@ -1,6 +1,7 @@
 import dns from 'node:dns';
 import net from 'node:net';
 import tls from 'node:tls';
+import { SYSTEM, type Platform } from '../core/platform.js';
 import type { Server } from './connect-string.js';
 import { shuffle } from './shuffle.js';
 
@@ -12,7 +13,11 @@ export interface Dialer {
 }
 
 /** Throws a `TypeError` for TLS options that could never work. */
-export function createDialer(secure: true | tls.ConnectionOptions | undefined): Dialer {
+export function createDialer(
+  secure: true | tls.ConnectionOptions | undefined,
+  platform: Platform = SYSTEM,
+): Dialer {
+  const lookup = shuffledLookup(platform);
   if (secure === undefined) {
     return {
       minAttemptMs: 1000,
@@ -45,10 +50,12 @@ function secureContextOf(options: tls.ConnectionOptions): tls.SecureContext {
  * Asks anew on every attempt. One name may stand for a whole ensemble, so the addresses are shuffled:
  * otherwise a first one that accepts but does not serve would be tried for ever.
  */
-const lookup: net.LookupFunction = (host, options, callback) => {
-  dns.lookup(host, { ...options, all: true }, (error, found) => {
-    const addresses = error ? [] : shuffle(found);
-    if (options.all) callback(error, addresses);
-    else callback(error, addresses[0]?.address ?? '', addresses[0]?.family);
-  });
-};
+const shuffledLookup =
+  (platform: Platform): net.LookupFunction =>
+  (host, options, callback) => {
+    dns.lookup(host, { ...options, all: true }, (error, found) => {
+      const addresses = error ? [] : shuffle(found, platform);
+      if (options.all) callback(error, addresses);
+      else callback(error, addresses[0]?.address ?? '', addresses[0]?.family);
+    });
+  };

@@ -10,11 +10,11 @@ export class FrameSplitter {
   #bufferedBytes = 0;
   #neededBytes = 4;
 
-  /** Gives `onFrame` each frame that `chunk` completes. After a throw, the splitter is of no more use. */
-  push(chunk: Buffer, onFrame: (frame: FrameReader) => void): void {
+  /** Gives `onFrame` each frame that `chunk` completes, and tells whether it has been cut up. After a throw, the splitter is of no more use. */
+  push(chunk: Buffer, onFrame: (frame: FrameReader) => void): boolean {
     this.#chunks.push(chunk);
     this.#bufferedBytes += chunk.length;
-    if (this.#bufferedBytes < this.#neededBytes) return;
+    if (this.#bufferedBytes < this.#neededBytes) return false;
 
     const bytes = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
     let offset = 0;
@@ -26,6 +26,7 @@ export class FrameSplitter {
     }
     this.#bufferedBytes = bytes.length - offset;
     this.#chunks = this.#bufferedBytes === 0 ? [] : [bytes.subarray(offset)];
+    return true;
   }
 }
 

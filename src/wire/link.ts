@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Failure, Reply, Request } from '../core/connection.js';
+import { nextTick } from '../core/platform.js';
 import type { NodeEventType } from '../core/znode.js';
 import { EVENT_TYPES, failureCode, XID } from './codes.js';
 import type { Server } from './connect-string.js';
@@ -11,6 +12,8 @@ import { closeSessionFrame, requestFrame } from './requests.js';
 
 export interface LinkListener {
   notified(type: NodeEventType, path: string): void;
+  /** Bytes have come that complete no frame. */
+  arriving?(): void;
   /** Called once, before the requests in flight fail. */
   lost(cause: Error): void;
 }
@@ -64,7 +67,7 @@ export class Link {
       this.#greeting = { resolve, reject };
       this.#socket = dialer
         .dial(server, () => this.#guarded(() => this.#write(hello())))
-        .on('data', (chunk: Buffer) => this.#guarded(() => this.#splitter.push(chunk, this.#onFrame)))
+        .on('data', (chunk: Buffer) => this.#guarded(() => this.#onData(chunk)))
         .on('error', (error) => this.destroy(withMessage(error)))
         .on('close', () => this.destroy(new Error('The server closed the connection')));
     });
@@ -123,7 +126,7 @@ export class Link {
   #write(frame: Buffer): void {
     if (this.#socket?.writableCorked === 0) {
       this.#socket.cork();
-      process.nextTick(this.#flush);
+      nextTick(this.#flush);
     }
     this.#socket?.write(frame);
   }
@@ -137,6 +140,10 @@ export class Link {
     } catch (error) {
       this.destroy(error as Error);
     }
+  }
+
+  #onData(chunk: Buffer): void {
+    if (!this.#splitter.push(chunk, this.#onFrame)) this.#listener.arriving?.();
   }
 
   readonly #onFrame = (frame: FrameReader): void => {

@@ -33,6 +33,8 @@ export function readReply(request: Request, frame: FrameReader): Reply<unknown> 
       return { ok: true, value: { children: frame.strings(), stat: frame.stat() } };
     case 'multi':
       return readMulti(request.writes, frame);
+    case 'getEphemerals':
+      return { ok: true, value: frame.strings() };
     case 'sync':
       frame.string();
       return { ok: true, value: undefined };

@@ -34,9 +34,10 @@ export function requestFrame(xid: number, request: Request): Buffer {
       return frame(xid, OP.getChildren2, [new protocol.GetChildren2Request(request.path, request.watch)]);
     case 'multi':
       return frame(xid, OP.multi, multiRecords(request.writes));
-    // The package has no records for these two, so each borrows one with the same fields.
+    // The package has no records for these three, so each borrows one with the same fields.
     case 'sync':
-      return frame(xid, OP.sync, [new protocol.CreateResponse(request.path)]);
+    case 'getEphemerals':
+      return frame(xid, OP[request.op], [new protocol.CreateResponse(request.path)]);
     case 'removeWatches':
       return frame(xid, OP.removeWatches, [
         new protocol.DeleteRequest(request.path, WATCHER_TYPE[request.kind]),

@@ -1,3 +1,4 @@
+import { SYSTEM, type Platform } from '../core/platform.js';
 import type { Server } from './connect-string.js';
 import { shuffle } from './shuffle.js';
 
@@ -9,11 +10,13 @@ const STEADY_MS = 100;
 /** Which server to try next, and how long to wait first. */
 export class Rotation {
   readonly #servers: Server[];
+  readonly #platform: Platform;
   #turn = 0;
   #pauses = 0;
 
-  constructor(servers: readonly Server[]) {
-    this.#servers = shuffle(servers);
+  constructor(servers: readonly Server[], platform: Platform = SYSTEM) {
+    this.#servers = shuffle(servers, platform);
+    this.#platform = platform;
   }
 
   get size(): number {
@@ -34,6 +37,6 @@ export class Rotation {
     const earlier = this.#pauses++;
     if (earlier === 0) return 0;
     const limitMs = Math.min(MAX_PAUSE_MS, sessionTimeoutMs / 10 / this.size);
-    return Math.min(limitMs, FIRST_PAUSE_MS * 2 ** (earlier - 1)) * (0.5 + Math.random() / 2);
+    return Math.min(limitMs, FIRST_PAUSE_MS * 2 ** (earlier - 1)) * (0.5 + this.#platform.random() / 2);
   }
 }

@@ -1,4 +1,5 @@
 import type { Handshake, Request, SessionOptions } from '../core/connection.js';
+import { SYSTEM, type Platform } from '../core/platform.js';
 import type { Server } from './connect-string.js';
 import type { Dialer } from './dialer.js';
 import { SessionOver, type Link } from './link.js';
@@ -11,16 +12,19 @@ const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 /** What outlives a link (the session's id, how far it has seen, its watches), and how a new link gets it. */
 export class WireSession {
   readonly watches = new Watches();
-  /** What we ask for, until a server has said what we get. */
+  /** What we ask for, until a server has said what we get. From then on, the least that any has granted. */
   timeoutMs: number;
   readonly #options: SessionOptions;
+  readonly #platform: Platform;
   #id = 0n;
   #password: Buffer = Buffer.alloc(16);
   #zxid = 0n;
-  #downSinceMs = performance.now();
+  #downSinceMs = 0;
   #restoringOn: Link | undefined;
 
-  constructor(options: SessionOptions) {
+  constructor(options: SessionOptions, platform: Platform = SYSTEM) {
+    this.#platform = platform;
+    this.#downSinceMs = platform.now();
     this.#options = options;
     this.timeoutMs = Math.min(Math.ceil(options.timeoutMs), MAX_TIMEOUT_MS);
   }
@@ -34,7 +38,7 @@ export class WireSession {
   async attach(link: Link, dialer: Dialer, server: Server): Promise<Handshake> {
     // A server refuses a client that has seen more than it has, and one whose data was wiped does so for
     // ever. Once the session may well be over, we claim to have seen nothing, and so get an answer.
-    const overdue = this.exists && performance.now() - this.#downSinceMs > this.timeoutMs;
+    const overdue = this.exists && this.#platform.now() - this.#downSinceMs > this.timeoutMs;
     const handshake = await this.#shakeHands(link, dialer, server, overdue ? 0n : this.#zxid);
     if (this.#options.auth) await link.require(authFrame(this.#options.auth));
     if (overdue) {
@@ -53,7 +57,7 @@ export class WireSession {
    */
   detach(link: Link): void {
     if (link.zxid > this.#zxid) this.#zxid = link.zxid;
-    this.#downSinceMs = performance.now();
+    this.#downSinceMs = this.#platform.now();
   }
 
   /** Forgets a watch while no link is attached. */
@@ -66,16 +70,17 @@ export class WireSession {
   async #shakeHands(link: Link, dialer: Dialer, server: Server, zxid: bigint): Promise<Handshake> {
     let sentAtMs = 0;
     const { sessionId, timeoutMs, password } = await link.open(dialer, server, () => {
-      sentAtMs = performance.now();
+      sentAtMs = this.#platform.now();
       return connectFrame(zxid, this.timeoutMs, this.#id, this.#password);
     });
     if (timeoutMs === 0 && this.exists) throw new SessionOver('expired');
     if (timeoutMs === 0 || sessionId === 0n) throw malformed('a handshake that grants no session');
     if (this.exists && sessionId !== this.#id) throw malformed('a handshake for another session');
+    // A restarted server or a new leader expires a session by the timeout of its creation, whatever was granted since.
+    this.timeoutMs = this.exists ? Math.min(this.timeoutMs, timeoutMs) : timeoutMs;
     this.#id = sessionId;
     this.#password = password;
-    this.timeoutMs = timeoutMs;
-    return { sessionId, timeoutMs, sentAtMs };
+    return { sessionId, timeoutMs: this.timeoutMs, sentAtMs };
   }
 
   async #restoreWatches(link: Link): Promise<void> {

@@ -2,8 +2,9 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'zookeeper-concurrent';
-import { Actor, sleep } from '../history/actor.js';
+import { Actor } from '../history/actor.js';
 import { check } from '../history/checker.js';
 import { Dice } from '../history/dice.js';
 import { formatEntry, type Entry, type Event, type Violation } from '../history/history.js';

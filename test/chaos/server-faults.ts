@@ -1,5 +1,5 @@
 /** What befalls the ensemble. Each fault begins with all three servers serving, and undoes itself. */
-import { sleep } from '../history/actor.js';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dice } from '../history/dice.js';
 import type { Ensemble } from './ensemble.js';
 import { SESSION_TIMEOUT_MS } from './setting.js';

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Setting } from '../history/actor.js';
 import type { Entry } from '../history/history.js';
 
@@ -7,5 +8,5 @@ export const SESSION_TIMEOUT_MS = 1500;
 export const now = (): number => Number(process.hrtime.bigint()) / 1e6;
 
 export function chaosSetting(write: (entry: Entry) => void): Setting {
-  return { sessionTimeout: SESSION_TIMEOUT_MS, longHoldChance: 0.02, now, write };
+  return { sessionTimeout: SESSION_TIMEOUT_MS, longHoldChance: 0.02, now, sleep, write };
 }

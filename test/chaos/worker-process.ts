@@ -1,8 +1,9 @@
 /** A process that runs every workload until told to stop. Arguments: servers, name, history file, seed. */
 import { once } from 'node:events';
 import { openSync, writeSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'zookeeper-concurrent';
-import { Actor, sleep } from '../history/actor.js';
+import { Actor } from '../history/actor.js';
 import { Dice } from '../history/dice.js';
 import { WORKLOADS } from '../history/workloads.js';
 import { chaosSetting, SESSION_TIMEOUT_MS } from './setting.js';

@@ -51,7 +51,7 @@ const FLAG = bad(['true', 1]);
 const FUNCTION = bad([undefined, 'run', Promise.resolve()]);
 const NAME = bad([7, {}], ['', 'x'.repeat(257)]);
 const DATA = bad([7, {}, [1], null, new ArrayBuffer(1)]);
-const VERSION = bad(['1', 1n], [-2, 0.5, 2 ** 31]);
+const VERSION = bad(['1', 1n, null], [-(2 ** 31) - 1, 0.5, 2 ** 31]);
 
 /** Each class, with the arguments that it needs after the path. */
 const WITH_OPTIONS = [[ReentrantLock], [ReentrantReadWriteLock], [Semaphore, 1]];

@@ -112,7 +112,8 @@ onBothEnsembles((world) => {
       const path = world.path();
       await zk.create(path, 'mine', { parents: true });
       const [outer, nested] = [path, `${path}/nested`].map((at) => new Kind(zk, at, 7));
-      await Promise.all([ask(outer), ask(nested)]);
+      // A semaphore stores nothing until it is resized.
+      await Promise.all([outer, nested].map((each) => each.setPermits?.(7) ?? ask(each)));
       await outer.destroy();
       expect([await zk.getChildren(path), await ask(nested)]).toEqual([['nested'], idle]);
       expect(String((await zk.getData(path)).data)).toBe('mine');

@@ -223,7 +223,7 @@ onBothEnsembles((world) => {
       world.partition(zk);
       await until(() => zk.state === 'suspended');
       await forEachKind(zk, other, async ({ name, mine }) => {
-        expect(await mine.attempt(), name).toBe(false);
+        expect(await mine.attempt(0, MILLISECONDS), name).toBe(false);
         expect(await mine.attempt(5, MILLISECONDS), name).toBe(false);
         await expect(mine.scoped(() => 'ran', { timeout: 5 })).rejects.toThrow(TimeoutError);
         const signal = AbortSignal.timeout(5);

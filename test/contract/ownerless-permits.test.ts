@@ -149,7 +149,7 @@ onBothEnsembles((world) => {
 
     test.each([true, false])('do not share a path with the other mode (first leased: %s)', async (leased) => {
       const { path, clients } = await counters(1, {});
-      await new Semaphore(clients[0], path, 1, { fair, leased }).availablePermits();
+      await using _inUse = await new Semaphore(clients[0], path, 1, { fair, leased }).acquire();
       const other = new Semaphore(clients[0], path, 1, { fair, leased: !leased });
       await expect(other.acquire()).rejects.toThrow(MismatchError);
     });

@@ -2,7 +2,7 @@ import { firstValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
 import { Semaphore } from 'zookeeper-concurrent';
 import { onBothEnsembles, RealWorld } from '../support/world.js';
-import { MODES, roundTrips, track, untilQueued, warningsAbout } from '../support/waiting.js';
+import { MODES, roundTrips, track, untilQueued } from '../support/waiting.js';
 
 const MAX_INT = 2 ** 31 - 1;
 
@@ -150,15 +150,24 @@ onBothEnsembles((world) => {
       expect(await each[1].availablePermits()).toBe(leased ? 3 : 0);
     });
 
-    test('after a resize, objects made with the old size get the stored one and a single warning', async () => {
+    test('after a resize, the first number and the present one may acquire, and any other may only look', async () => {
       const { path, clients, each } = await semaphores(1, 2);
-      const warnings = warningsAbout(path);
       await each[0].setPermits(4);
-      const sizeSeen = (size) => new Semaphore(clients[0], path, size, { fair, leased }).availablePermits();
-      expect([await each[0].availablePermits(), await sizeSeen(4), warnings]).toEqual([4, 4, []]);
-      expect([await sizeSeen(2), await sizeSeen(2)]).toEqual([4, 4]);
-      await roundTrips(clients[0]);
-      expect(warnings).toEqual([expect.stringContaining('setPermits')]);
+      const named = (size) => new Semaphore(clients[0], path, size, { fair, leased });
+      for (const size of [2, 4]) expect(await named(size).withPermits(4, () => 'granted')).toBe('granted');
+      for (const size of [1, 3, 9]) {
+        expect(await named(size).availablePermits()).toBe(4);
+        await expect(named(size).acquire()).rejects.toMatchObject({
+          code: 'MISMATCH',
+          message: expect.stringContaining(`setPermits(${size})`),
+        });
+      }
+      const fixed = named(1);
+      await fixed.setPermits(1);
+      expect([await fixed.tryAcquire(2), await fixed.withPermits(1, () => 'granted')]).toEqual([
+        false,
+        'granted',
+      ]);
     });
 
     test('a bad size, or an underflow, is refused and changes nothing', async () => {

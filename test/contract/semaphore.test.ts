@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { IllegalMonitorStateError, Semaphore, Task, TimeUnit } from 'zookeeper-concurrent';
 import { record } from '../support/recording.js';
 import { onBothEnsembles } from '../support/world.js';
-import { MODES, roundTrips, track, untilQueued, warningsAbout } from '../support/waiting.js';
+import { MODES, roundTrips, track, untilQueued } from '../support/waiting.js';
 
 const { MILLISECONDS } = TimeUnit;
 
@@ -134,13 +134,15 @@ onBothEnsembles((world) => {
       expect(await a.withPermits(0, () => a.availablePermits())).toBe(0);
     });
 
-    test('keeps the stored size, with one warning, when made with another', async () => {
+    test('never gives more than the least number among its holders and the caller', async () => {
       const { clients, path, a } = await setUp(2);
-      const warnings = warningsAbout(path);
-      expect(await a.availablePermits()).toBe(2);
       const larger = new Semaphore(clients[1], path, 9, { fair });
-      expect([await larger.availablePermits(), await larger.tryAcquire(3)]).toEqual([2, false]);
-      expect(warnings).toEqual([expect.stringContaining('setPermits')]);
+      await a.withPermits(1, async () => {
+        expect([await larger.availablePermits(), await larger.tryAcquire(2)]).toEqual([1, false]);
+      });
+      await larger.withPermits(2, async () => {
+        expect([await a.tryAcquire(), await a.drainPermits()]).toEqual([false, 0]);
+      });
     });
   });
 });

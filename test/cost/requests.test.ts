@@ -28,10 +28,8 @@ async function costOf(clients, work) {
   for (const proxy of proxies) proxy.clearLog();
   await work();
   await Promise.all(clients.map(roundTrips));
-  // Each of our own round trips is a sync and then a look at the root.
-  const requests = proxies
-    .flatMap((proxy) => proxy.operations)
-    .filter(({ op, path }, i, all) => path !== '/' && !(op === 'sync' && all[i + 1]?.path === '/'));
+  // Each of our own round trips is a look at the root.
+  const requests = proxies.flatMap((proxy) => proxy.operations).filter(({ path }) => path !== '/');
   return {
     requests: requests.length,
     writes: requests.filter(({ write }) => write).length,
@@ -112,7 +110,7 @@ test('making a primitive costs nothing', async () => {
   expect((await costOf([zk], makeAll)).requests).toBe(0);
 });
 
-test("every question syncs before it reads, so that a follower's lag does not show", async () => {
+test("every question asks a quorum before it reads, so that neither a follower's lag nor a deposed leader shows", async () => {
   const zk = await world.connect();
   const proxy = world.proxyOf(zk);
   for (const [subject, ...questions] of [
@@ -126,7 +124,7 @@ test("every question syncs before it reads, so that a follower's lag does not sh
     for (const question of questions) {
       proxy.clearLog();
       await subject[question]();
-      expect(proxy.operations[0].op, question).toBe('sync');
+      expect(proxy.requests[0], question).toMatchObject({ op: 'multi', steps: [] });
     }
   }
 });

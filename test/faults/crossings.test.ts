@@ -1,8 +1,7 @@
-/** An update that is under way crosses an abort, a close, or other writers. */
+/** An update that is under way crosses an abort or a close. */
 import { describe, expect, test } from 'vitest';
 import { AtomicLong, BlockingQueue, ClosedError } from 'zookeeper-concurrent';
-import type { SeenRequest } from '../support/proxy.js';
-import { track, untilInLine } from '../support/waiting.js';
+import { untilInLine } from '../support/waiting.js';
 import { useRealWorld } from '../support/world.js';
 import { afterDueTimers, closeDuring, writing } from './crossing.js';
 
@@ -55,57 +54,4 @@ test('an aborted take has put its item back by the time it rejects', async () =>
   trap.release();
 
   expect(await next).toEqual(['aborted', 'first']);
-});
-
-test.each([undefined, 'cutBefore', 'dropReply'] as const)(
-  'a distant writer gets past three that never rest, with this fault as it asks for the right of way: %s',
-  async (fault) => {
-    const [far, ...near] = await world.clients(4);
-    const path = world.path();
-    const [distant, ...busy] = [far, ...near].map((zk) => new AtomicLong(zk, path));
-    await distant.get();
-    const proxy = world.proxyOf(far);
-    const isAsking = ({ op, path }: SeenRequest) => op === 'create' && path.endsWith('/right-of-way');
-    proxy.delay(40);
-    if (fault) proxy[fault](isAsking);
-    let count = 0n;
-
-    const added = track(distant.addAndGet(1_000_000));
-    await Promise.all(
-      busy.map(async (counter) => {
-        for (; !added.settled; count++) await counter.incrementAndGet();
-      }),
-    );
-
-    expect(await added.outcome).toBeGreaterThan(1_000_000n);
-    expect(await distant.get()).toBe(count + 1_000_000n);
-    expect(proxy.operations.some(isAsking)).toBe(true);
-    expect(proxy.operations.filter(writing('setData', '/~state')).length).toBeLessThan(30);
-  },
-);
-
-test('a writer gives the right of way back when its update turns out to change nothing', async () => {
-  const [far, near] = await world.clients(2);
-  const path = world.path();
-  const [distant, busy] = [far, near].map((zk) => new AtomicLong(zk, path));
-  await distant.get();
-  const proxy = world.proxyOf(far);
-  const sent = (wanted) =>
-    proxy.operations.some(({ op, path }) => op === wanted && path.endsWith('/right-of-way'));
-  proxy.delay(40);
-  const pointless = new Error('there is nothing left to do');
-  const update = distant.updateAndGet((value) => {
-    if (sent('create')) throw pointless;
-    return value + 1n;
-  });
-  // Calls that follow at once keep the writer from falling idle.
-  const spin = track(
-    update.catch(async () => {
-      for (let i = 0; i < 3; i++) await distant.compareAndSet(-1n, 0n);
-      return sent('delete');
-    }),
-  );
-  while (!spin.settled) await busy.incrementAndGet();
-
-  expect(await spin.outcome).toBe(true);
 });

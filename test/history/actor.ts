@@ -34,6 +34,7 @@ export interface Setting {
   /** How often a holder stays for longer than a session can last unheard. */
   readonly longHoldChance: number;
   now(): number;
+  sleep(ms: number): Promise<void>;
   write(entry: Entry): void;
 }
 
@@ -44,8 +45,6 @@ export const REFUSED = Symbol('refused');
 export class Interruption extends Error {}
 
 const HARMLESS = [Interruption, TimeoutError, HoldLostError, BrokenBarrierError, ConnectionError];
-
-export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
 export function primitivesOf(client: Client, fair: boolean) {
   return {
@@ -197,7 +196,7 @@ export class Witness {
     const isLong = dice.chance(longHoldChance);
     let leftMs = isLong ? sessionTimeout * (0.5 + dice.next() * 1.5) : dice.pick([0, 0, 1, 3, 8, 30]);
     for (const stepMs = sessionTimeout / 8; leftMs > 0; leftMs -= stepMs) {
-      await sleep(Math.min(leftMs, stepMs));
+      await this.actor.setting.sleep(Math.min(leftMs, stepMs));
       this.#confirm();
     }
   }

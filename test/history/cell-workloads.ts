@@ -1,7 +1,7 @@
 /** Random uses of whatever keeps its state in ZooKeeper. */
 import { filter, firstValueFrom, takeWhile } from 'rxjs';
 import { CyclicBarrier, TimeUnit } from 'zookeeper-concurrent';
-import { GATE_KEYS, Interruption, LATCH_COUNT, REFUSED, sleep, type Actor, type Call } from './actor.js';
+import { GATE_KEYS, Interruption, LATCH_COUNT, REFUSED, type Actor, type Call } from './actor.js';
 import type { Dice } from './dice.js';
 import { someTimeout } from './hold-workloads.js';
 
@@ -94,7 +94,7 @@ export async function barrier(actor: Actor, dice: Dice) {
   let arrival = '';
   const action = async () => {
     actor.record({ kind: 'action', call: arrival });
-    await sleep(dice.pick([0, 5, 60]));
+    await actor.setting.sleep(dice.pick([0, 5, 60]));
     if (dice.chance(0.1)) throw new Interruption('the action failed');
   };
   const barrier = new CyclicBarrier(actor.client, path, parties, hasAction ? action : undefined);
@@ -117,7 +117,7 @@ export function queue(actor: Actor, dice: Dice) {
   const take = (body: (call: Call) => Promise<unknown>) => actor.call('/queue', { op: 'take' }, body);
   const offer = () => put(actor, (item, { signal }) => queue.offer(item, timeout, MILLISECONDS, { signal }));
   const work = async (item: string) => {
-    await sleep(dice.pick([0, 5, 60]));
+    await actor.setting.sleep(dice.pick([0, 5, 60]));
     if (dice.chance(0.3)) throw new Interruption('the work failed');
     return item;
   };
@@ -150,7 +150,7 @@ export function topic(actor: Actor, dice: Dice) {
     try {
       await topic.ready();
       await actor.call('/topic', { op: 'listen' }, async () => {
-        await sleep(someTimeout(dice));
+        await actor.setting.sleep(someTimeout(dice));
         const failure = (await publish(last)) === 'ok' && (await heardLast);
         if (failure) throw failure;
         return [...messages];
@@ -166,7 +166,7 @@ export function group(actor: Actor, dice: Dice) {
   const { group } = actor.primitives;
   return actor.call('/group', { op: 'other', what: 'join' }, async ({ id }) => {
     await using _membership = await group.join(id);
-    await sleep(someTimeout(dice));
+    await actor.setting.sleep(someTimeout(dice));
     const listed = group.members$.pipe(filter((members) => members.some((member) => member.id === id)));
     await firstValueFrom(listed, { defaultValue: [] });
   });

@@ -94,16 +94,6 @@ function contract(world: World) {
     expect(after!.sessionId).not.toBe(expired!.sessionId);
   });
 
-  test('a semaphore of another size warns once', async () => {
-    const seen = warnings();
-    const zk = await world.connect();
-    const path = world.path();
-    for (const size of [2, 3, 4]) await new Semaphore(zk, path, size).availablePermits();
-    await expect
-      .poll(() => seen)
-      .toMatchObject([{ name: 'ZooKeeperConcurrentWarning', code: 'STORED_SIZE' }]);
-  });
-
   test('a member that cannot join again warns', async () => {
     const seen = warnings();
     const [zk, other] = await Promise.all([world.connect(SHORT_SESSION), world.connect()]);
@@ -147,7 +137,7 @@ describe('on ZooKeeper', () => {
   test('a compare-and-set that lost a race is published as a retry', async () => {
     const [slow, quick] = await world.clients(2);
     const path = world.path();
-    const counter = new AtomicLong(slow!, path);
+    const counter = new AtomicLong(slow!, path, 0);
     await counter.get();
     const messages = listen('retry');
     const trap = world.proxyOf(slow!).holdRequest('multi');

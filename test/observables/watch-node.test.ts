@@ -313,7 +313,7 @@ describe('on ZooKeeper', () => {
     const { zk, path } = await setUp();
     for (const watch of WATCHES) watch(zk, path);
     await zk.exists(path);
-    expect(world.proxyOf(zk).operations.map(({ op }) => op)).toEqual(['sync', 'exists']);
+    expect(world.proxyOf(zk).operations.map(({ op }) => op)).toEqual(['exists']);
   });
 
   test('1,000 subscribers cost one server watch and one read per change', async () => {
@@ -325,7 +325,7 @@ describe('on ZooKeeper', () => {
       expect((await world.leftovers()).watches).toBe(1);
     }
     const sent = world.proxyOf(zk).operations.map(({ op }) => op);
-    expect(sent).toEqual(['sync', 'getData', 'getData', 'getData', 'getData']);
+    expect(sent).toEqual(['getData', 'getData', 'getData', 'getData']);
     for (const each of seen) each.stop();
   });
 

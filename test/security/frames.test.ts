@@ -46,6 +46,7 @@ function takenEnsemble(): (request: SeenRequest) => Buffer[] {
     if (op === 'getData') return [text(STATES[path] ?? ''), STAT];
     if (op === 'exists') return [STAT];
     if (op === 'sync') return [text(path)];
+    if (op === 'getEphemerals') return [int(0)];
     if (op === 'multi') return [END_OF_STEPS];
     if (op !== 'getChildren') return [];
     const names = [`_c_${ID}-${HOLDERS[path]}0000000000`, own.slice(path.length + 1)].filter(Boolean);

@@ -1,7 +1,7 @@
 /** Whatever someone has written into our nodes gives an error or is ignored: no crash, no spin, no grant. */
 import fc from 'fast-check';
 import { firstValueFrom } from 'rxjs';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import {
   AtomicLong,
   AtomicReference,
@@ -27,9 +27,6 @@ const world = useRealWorld();
 const { SECONDS } = TimeUnit;
 const SPINNING = 300;
 const UUID = '00000000-0000-4000-8000-000000000000';
-
-// A damaged size draws the warning that the stored size wins.
-vi.spyOn(process, 'emitWarning').mockImplementation(() => undefined);
 
 type Call = () => Promise<unknown>;
 
@@ -80,6 +77,7 @@ const CELLS: Record<string, (zk: Client, path: string) => Call[]> = {
   'leased permits'(zk, path) {
     const semaphore = new Semaphore(zk, path, 2);
     return [
+      () => semaphore.setPermits(2),
       () => semaphore.availablePermits(),
       async () => (await semaphore.tryHold())?.release(),
       () => semaphore.setPermits(3),
@@ -234,7 +232,7 @@ test("stray nodes in a queue's folders never make up an item", () => {
     fc.constantFrom('0', '1', '7', '007', '0.0.claim', '7.claim', '-1', 'x', '9'.repeat(30)),
   );
   return forAll(stray, 40, async ([subfolder, name], zk, path) => {
-    const queue = new BlockingQueue(zk, path);
+    const queue = new BlockingQueue(zk, path, { capacity: 100 });
     await queue.size();
     await zk.create(`${await folderOf(zk, path)}/${subfolder}/${name}`, '"stray"');
     await outcomeOf(zk, () => queue.offer('sound'));
@@ -244,7 +242,7 @@ test("stray nodes in a queue's folders never make up an item", () => {
 
 test("a topic's undecodable or missing message is an error, never a gap", () =>
   forAll(fc.option(notJson), 10, async (garbage, zk, path) => {
-    const topic = new Topic(zk, path);
+    const topic = new Topic(zk, path, { retain: 100 });
     await topic.ready();
     await Promise.all([topic.publish('damaged'), topic.publish('sound')]);
     const message = `${await folderOf(zk, path)}/messages/0`;

@@ -8,12 +8,12 @@ function isWrite(message: Message): boolean {
   if (!('request' in message)) return false;
   const { request } = message;
   return request.op === 'multi'
-    ? request.writes.length > 0
+    ? request.writes.some(({ op }) => op !== 'check')
     : ['create', 'delete', 'setData'].includes(request.op);
 }
 
 function isHeartbeat(message: Message): boolean {
-  return 'request' in message && message.request.op === 'multi' && message.request.writes.length === 0;
+  return 'request' in message && message.request.op === 'multi' && !isWrite(message);
 }
 
 /** Faults that strike one after another. */
@@ -56,7 +56,7 @@ export class Scheduler implements Network {
 
   carry(transit: Transit): void {
     // Cubed, so that most messages are quick and a few are overtaken by whole exchanges on other links.
-    this.time.after(this.dice.next() ** 3 * this.scenario.maxLatencyMs, () => this.#arrive(transit));
+    this.time.exactlyAfter(this.dice.next() ** 3 * this.scenario.maxLatencyMs, () => this.#arrive(transit));
   }
 
   #arrive(transit: Transit): void {

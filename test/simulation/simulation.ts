@@ -1,7 +1,8 @@
 /** Runs one scenario: the production code on `MemoryEnsemble`, in virtual time. */
+import { vi } from 'vitest';
 import { MemoryEnsemble } from 'zookeeper-concurrent/testing';
 import { MemoryServer, type Transit } from '../../src/testing/memory/server.js';
-import { Actor, sleep, type Setting } from '../history/actor.js';
+import { Actor, type Setting } from '../history/actor.js';
 import type { Assumptions } from '../history/checker.js';
 import { Dice } from '../history/dice.js';
 import type { Entry, Event } from '../history/history.js';
@@ -9,15 +10,15 @@ import { audit, declareSizes, endVigils, WORKLOADS } from '../history/workloads.
 import { Milestones } from './milestones.js';
 import type { Fault, Scenario } from './scenario.js';
 import { Scheduler } from './scheduler.js';
-import { replace, VirtualTime } from './virtual-time.js';
+import { VirtualTime } from './virtual-time.js';
 
 const SESSION_TIMEOUT_MS = 2000;
 /** Longer than any fault, and than the expiry that may follow it. */
 const SETTLE_MS = 4 * SESSION_TIMEOUT_MS;
 const TIME_LIMIT_MS = 300 * SESSION_TIMEOUT_MS;
 const TRANSIENT_NODE = /\/_c_|\/receipt-|\.claim$/;
-/** The workloads resize semaphores and queue behind anonymous holds on purpose. */
-const EXPECTED_WARNING = /anonymous lock|stored size wins/;
+/** The workloads queue behind anonymous holds on purpose. */
+const EXPECTED_WARNING = /anonymous lock/;
 
 /** A fault may outlast its own length by a session, and a hold that it cost may be kept for two more. */
 export const ASSUMPTIONS: Assumptions = {
@@ -32,7 +33,7 @@ export interface Run {
 
 export async function simulate(scenario: Scenario): Promise<Run> {
   const dice = new Dice(scenario.seed);
-  using time = new VirtualTime(dice);
+  const time = new VirtualTime(dice);
   return await new Simulation(scenario, time, dice).run();
 }
 
@@ -59,13 +60,14 @@ class Simulation {
     private readonly dice: Dice,
   ) {
     this.#scheduler = new Scheduler(scenario, time, dice, (fault, transit) => this.#strike(fault, transit));
-    this.#server = new MemoryServer(this.#scheduler);
+    this.#server = new MemoryServer(this.#scheduler, time);
     this.#ensemble = new MemoryEnsemble(this.#server);
     this.#milestones = new Milestones(this.#server);
     this.#setting = {
       sessionTimeout: SESSION_TIMEOUT_MS,
       longHoldChance: scenario.longHoldChance,
       now: () => time.nowMs,
+      sleep: (ms) => new Promise((resolve) => time.shortly(ms, resolve)),
       write: (entry) => {
         this.#history.push(entry);
         this.#milestones.recorded(entry);
@@ -75,7 +77,7 @@ class Simulation {
 
   async run(): Promise<Run> {
     const onError = (error: unknown) => this.#defect('errors', (error as Error)?.stack ?? String(error));
-    const restoreWarnings = replace(process, 'emitWarning', (warning: unknown) => {
+    const warnings = vi.spyOn(process, 'emitWarning').mockImplementation((warning) => {
       if (!EXPECTED_WARNING.test(String(warning))) this.#defect('warnings', String(warning));
     });
     process.on('unhandledRejection', onError);
@@ -92,7 +94,7 @@ class Simulation {
       this.#defect('progress', `the run is stuck, with the nodes ${this.#server.paths().join(' ')}`);
     }
     process.off('unhandledRejection', onError);
-    restoreWarnings();
+    warnings.mockRestore();
     return { history: this.#history, milestones: this.#milestones.reached(this.#history) };
   }
 
@@ -107,13 +109,13 @@ class Simulation {
     this.#scheduler.startFaults();
     await Promise.all(clients.flatMap(({ tasks }, i) => tasks.map((steps) => this.#work(seats[i]!, steps))));
     this.#scheduler.stopFaults();
-    await sleep(SETTLE_MS);
+    await this.#setting.sleep(SETTLE_MS);
     this.#record({ kind: 'healed' });
 
     const auditor = await this.#open(true);
     await endVigils(auditor, workloads);
     await Promise.all(this.#actors.map((actor) => actor.vigilsEnded()));
-    await sleep(SESSION_TIMEOUT_MS / 4);
+    await this.#setting.sleep(SESSION_TIMEOUT_MS / 4);
     this.#findLeftovers();
     await audit(auditor, workloads);
     await Promise.all(this.#actors.map(({ client }) => client.close()));
@@ -122,7 +124,7 @@ class Simulation {
   async #work(seat: Seat, steps: readonly number[]): Promise<void> {
     for (const step of steps) {
       const dice = new Dice(step);
-      if (dice.chance(0.3)) await sleep(dice.pick([1, 5, 20, 150]));
+      if (dice.chance(0.3)) await this.#setting.sleep(dice.pick([1, 5, 20, 150]));
       await WORKLOADS[dice.pick(this.scenario.workloads)](await seat.actor, dice);
     }
   }
@@ -152,7 +154,7 @@ class Simulation {
       { kind: 'fault', what: `${kind} (${lengthMs} ms) at ${about} ${direction}` },
       victim?.actor.name,
     );
-    if (kind === 'delay') return void this.time.after(lengthMs, () => transit.deliver());
+    if (kind === 'delay') return void this.time.exactlyAfter(lengthMs, () => transit.deliver());
     // A client that is still connecting, or has been closed, can only lose its link.
     if (kind === 'cut' || !victim) {
       this.#milestones.lost(message);
@@ -162,7 +164,7 @@ class Simulation {
     const endpoint = this.#ensemble.endpointOf(actor.client);
     if (kind === 'silence' || kind === 'partition') {
       endpoint[kind]();
-      this.time.after(lengthMs, () => endpoint.heal());
+      this.time.exactlyAfter(lengthMs, () => endpoint.heal());
       return transit.deliver();
     }
     const blows = {

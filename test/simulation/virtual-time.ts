@@ -1,5 +1,6 @@
-/** Replaces the clocks, timers and randomness that the library uses, so that a run is fast and repeatable. */
+/** The platform of a simulated run, which makes it fast and repeatable. */
 import { AsyncResource } from 'node:async_hooks';
+import { Platform } from '../../src/core/platform.js';
 import type { Dice } from '../history/dice.js';
 
 interface Timer {
@@ -11,45 +12,53 @@ interface Timer {
 
 const EPOCH_MS = Date.UTC(2030, 0, 1);
 
-/** Gives the function that puts the original back. */
-export function replace<T extends object>(target: T, key: keyof T, value: unknown): () => void {
-  const original = Object.getOwnPropertyDescriptor(target, key);
-  Object.defineProperty(target, key, { value, configurable: true, writable: true });
-  return () => (original ? Object.defineProperty(target, key, original) : delete target[key]);
-}
-
-export class VirtualTime implements Disposable {
+export class VirtualTime extends Platform {
   nowMs = 0;
   /** Latest first. Of those due together, the one set first fires first. */
   readonly #timers: Timer[] = [];
-  readonly #restores: (() => void)[];
 
-  constructor(dice: Dice) {
-    const hex = (digits: number) =>
-      Array.from({ length: digits }, () => dice.between(0, 15).toString(16)).join('');
-    this.#restores = [
-      replace(globalThis, 'setTimeout', (callback: () => void, delayMs = 1) =>
-        this.after(Math.max(1, Math.trunc(delayMs)), callback),
-      ),
-      replace(globalThis, 'clearTimeout', (timer: Timer) => {
-        const index = this.#timers.indexOf(timer);
-        if (index >= 0) this.#timers.splice(index, 1);
-      }),
-      replace(performance, 'now', () => this.nowMs),
-      replace(Date, 'now', () => EPOCH_MS + Math.floor(this.nowMs)),
-      replace(Math, 'random', dice.next),
-      replace(crypto, 'randomUUID', () => [8, 4, 4, 4, 12].map(hex).join('-')),
-    ];
+  constructor(private readonly dice: Dice) {
+    super();
   }
 
   get pendingTimers(): number {
     return this.#timers.length;
   }
 
-  after(delayMs: number, callback: () => void): Timer {
+  now(): number {
+    return this.nowMs;
+  }
+
+  wallClock(): number {
+    return EPOCH_MS + Math.floor(this.nowMs);
+  }
+
+  random(): number {
+    return this.dice.next();
+  }
+
+  uuid(): string {
+    return 'xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx'.replaceAll('x', () =>
+      this.dice.between(0, 15).toString(16),
+    );
+  }
+
+  shortly(delayMs: number, callback: () => void) {
+    return this.timer(delayMs, callback);
+  }
+
+  /** Like `after`, but with no rounding. */
+  exactlyAfter(delayMs: number, callback: () => void): () => void {
     const timer = { dueMs: this.nowMs + delayMs, callback, context: new AsyncResource('VirtualTimer') };
     this.#timers.splice(this.#timers.findLastIndex(({ dueMs }) => dueMs > timer.dueMs) + 1, 0, timer);
-    return timer;
+    return () => {
+      const index = this.#timers.indexOf(timer);
+      if (index >= 0) this.#timers.splice(index, 1);
+    };
+  }
+
+  protected timer(delayMs: number, callback: () => void) {
+    return this.exactlyAfter(Math.max(1, Math.trunc(delayMs)), callback);
   }
 
   /** Fires timers, letting all promise continuations run after each, until `isDone` or for `limitMs`. */
@@ -70,9 +79,5 @@ export class VirtualTime implements Disposable {
       };
       setImmediate(step);
     });
-  }
-
-  [Symbol.dispose](): void {
-    for (const restore of this.#restores) restore();
   }
 }

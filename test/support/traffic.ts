@@ -21,6 +21,7 @@ const OP_NAMES = {
   19: 'create',
   100: 'auth',
   101: 'setWatches',
+  103: 'getEphemerals',
   [-11]: 'closeSession',
 } as const;
 
@@ -37,7 +38,7 @@ export interface SeenRequest extends Step {
   /** The steps of a `multi`. */
   readonly steps: readonly Step[];
   readonly watch: boolean;
-  /** An empty `multi`, a ping, or a `sync` of `/`. */
+  /** A `multi` that only checks, which a query's fence is too; a ping;, or a `sync` of `/`. */
   readonly heartbeat: boolean;
   /** Whether it tries to change a node. */
   readonly write: boolean;
@@ -53,7 +54,14 @@ export interface SeenEvent {
 
 const READS: readonly OpName[] = ['exists', 'getData', 'getChildren'];
 const WRITES: readonly OpName[] = ['create', 'delete', 'setData'];
-const PATHLESS: readonly OpName[] = ['connect', 'auth', 'setWatches', 'closeSession', 'ping'];
+const PATHLESS: readonly OpName[] = [
+  'connect',
+  'auth',
+  'setWatches',
+  'getEphemerals',
+  'closeSession',
+  'ping',
+];
 
 const opName = (code: number): OpName => (OP_NAMES as Record<number, OpName>)[code] ?? 'other';
 
@@ -78,7 +86,9 @@ export function describeRequest(frame: Buffer, first: boolean): SeenRequest {
   const path = PATHLESS.includes(op) || op === 'multi' || op === 'other' ? '' : reader.string();
   const steps = op === 'multi' ? readSteps(reader) : [];
   const heartbeat =
-    op === 'ping' || (op === 'multi' && steps.length === 0) || (op === 'sync' && path === '/');
+    op === 'ping' ||
+    (op === 'multi' && steps.every((step) => step.op === 'check')) ||
+    (op === 'sync' && path === '/');
   return {
     op,
     path,
@@ -86,7 +96,7 @@ export function describeRequest(frame: Buffer, first: boolean): SeenRequest {
     steps,
     watch: READS.includes(op) && reader.boolean(),
     heartbeat,
-    write: WRITES.includes(op) || steps.length > 0,
+    write: WRITES.includes(op) || steps.some((step) => step.op !== 'check'),
     upkeep: heartbeat || PATHLESS.includes(op),
     bytes: frame.length,
   };

@@ -45,7 +45,8 @@ export async function startMockServer(): Promise<MockServer> {
     onFrames(socket, (bytes) => {
       const request = describeRequest(bytes, frames++ === 0);
       if (request.op === 'connect') mock.onConnect(socket);
-      else if (request.path === '' && request.op !== 'multi') socket.write(reply(request.xid, 0));
+      else if (request.path === '' && !['multi', 'getEphemerals'].includes(request.op))
+        socket.write(reply(request.xid, 0));
       else mock.onRequest(socket, request);
     });
   });

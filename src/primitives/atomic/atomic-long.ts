@@ -1,7 +1,7 @@
 import type { Client } from '../../client/client.js';
-import { siteOf } from '../../client/wait.js';
+import { siteOf } from '../../client/site.js';
 import { wanted } from '../../core/arguments.js';
-import { isDigits } from '../../format/record.js';
+import { LONG } from '../../format/atomic.js';
 import { Atomic, type Storage } from './atomic.js';
 
 function checkLong(value: unknown): bigint {
@@ -17,18 +17,17 @@ function adding(delta: bigint | number): (value: bigint) => bigint {
   return (value) => BigInt.asIntN(64, value + amount);
 }
 
-const LONG: Storage<bigint, bigint | number> = {
-  kind: 'AtomicLong',
-  isValid: ({ value }) => isDigits(value) && String(BigInt.asIntN(64, BigInt(value))) === value,
+const STORAGE: Storage<bigint, bigint | number> = {
+  schema: LONG,
   store: (value) => ({ value: String(checkLong(value)) }),
   load: ({ value }) => BigInt(value as string),
 };
 
 /** A signed 64-bit counter shared by processes. Additions wrap around, as in Java. */
 export class AtomicLong extends Atomic<bigint, bigint | number> {
-  /** Does no I/O. `initial` counts only if this object's first use creates the counter. */
-  constructor(client: Client, path: string, initial: bigint | number = 0n) {
-    super(siteOf(client, path), LONG, initial);
+  /** Does no I/O. `initial`, or 0, counts only if this object creates the counter. Without one, `get` creates nothing. */
+  constructor(client: Client, path: string, initial?: bigint | number) {
+    super(siteOf(client, path), STORAGE, initial === undefined ? 0n : initial, initial !== undefined);
   }
 
   /** Adds, and gives the new value. */

@@ -1,23 +1,20 @@
 import type { Client } from '../../client/client.js';
-import { siteOf } from '../../client/wait.js';
+import { siteOf } from '../../client/site.js';
 import { checkOptions } from '../../core/arguments.js';
 import { ValueCodec, type CodecOptions } from '../../core/codec.js';
+import { ENCODED_REFERENCE, JSON_REFERENCE } from '../../format/atomic.js';
 import { Atomic, type Storage } from './atomic.js';
 
-/** JSON is kept as it is, to be readable and to compare whatever the order of its keys. */
 function storage<T>(codec: ValueCodec<T>, path: string): Storage<T, T> {
-  const kind = 'AtomicReference';
   if (codec.isJson) {
     return {
-      kind,
-      isValid: (fields) => 'value' in fields,
+      schema: JSON_REFERENCE,
       store: (value) => ({ value: codec.decode(codec.encode(value), path) }),
       load: ({ value }) => structuredClone(value) as T,
     };
   }
   return {
-    kind,
-    isValid: ({ base64 }) => typeof base64 === 'string',
+    schema: ENCODED_REFERENCE,
     store: (value) => ({ base64: codec.encode(value).toString('base64') }),
     load: ({ base64 }) => codec.decode(Buffer.from(base64 as string, 'base64'), path),
   };

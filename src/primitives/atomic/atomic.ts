@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
-import type { Site } from '../../client/wait.js';
+import type { Site } from '../../client/site.js';
 import { checkFunction } from '../../core/arguments.js';
+import type { Schema } from '../../format/cell.js';
 import type { Fields } from '../../format/record.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 
 /** @internal How an atomic's value is kept in its record. */
 export interface Storage<T, In> {
-  readonly kind: string;
-  isValid(fields: Fields): boolean;
+  readonly schema: Schema;
   store(value: In): Fields;
   load(fields: Fields): T;
 }
@@ -24,12 +24,11 @@ export class Atomic<T extends In, In = T> {
   readonly #storage: Storage<T, In>;
 
   /** @internal */
-  constructor(site: Site, storage: Storage<T, In>, initial: In) {
+  constructor(site: Site, storage: Storage<T, In>, initial: In, isNamed: boolean = true) {
     this.#storage = storage;
-    this.#cell = new Cell(site, {
-      kind: storage.kind,
+    this.#cell = new Cell(site, storage.schema, {
       initial: storage.store(initial),
-      isValid: (fields) => storage.isValid(fields),
+      onlyWritesCreate: !isNamed,
     });
     this.value$ = this.#cell.states().pipe(
       distinctUntilChanged<Fields>(isDeepStrictEqual),

@@ -1,14 +1,15 @@
 import { concatMap, distinctUntilChanged, pairwise, range, type Observable } from 'rxjs';
 import type { Client } from '../../client/client.js';
-import type { Reader } from '../../client/replies.js';
-import { siteOf, trying, waiting, type Wait } from '../../client/wait.js';
+import type { Reader } from '../../core/reader.js';
+import { siteOf } from '../../client/site.js';
+import { trying, waiting, type Wait } from '../../client/wait.js';
 import { checkFunction, checkInteger } from '../../core/arguments.js';
 import { MismatchError } from '../../core/errors.js';
-import { javaLimits, type AbortOptions } from '../../core/limits.js';
+import { FOREVER, javaLimits, type AbortOptions } from '../../core/limits.js';
 import type { TimeUnit } from '../../core/time-unit.js';
 import { MAX_DATA_BYTES } from '../../core/znode.js';
-import { countWaiting, isBroken, isGenerations, type Generations } from '../../format/barrier.js';
-import { ARRIVALS, Ledger } from './nodes.js';
+import { BARRIER, countWaiting, newBarrier, type Generations } from '../../format/barrier.js';
+import { leaveGap, readStanding } from './nodes.js';
 import { brokenBarrier, Party } from './party.js';
 import { reset, runAction } from './reset.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
@@ -30,9 +31,9 @@ export interface BarrierState {
 const BYTES_PER_PARTY = 150;
 
 async function readState(incarnation: Incarnation<Generations>, reader: Reader): Promise<BarrierState> {
-  const { state, arrivals } = await new Ledger(incarnation).read(reader);
+  const { state, arrivals, isBroken } = await readStanding(incarnation, reader);
   const { parties, trips: generation } = state;
-  return { parties, waiting: countWaiting(state, arrivals), broken: isBroken(state, arrivals), generation };
+  return { parties, waiting: countWaiting(state, arrivals), broken: isBroken, generation };
 }
 
 /** A meeting point for a fixed number of parties in any processes, which can be used again and again. */
@@ -48,6 +49,7 @@ export class CyclicBarrier {
   /**
    * Does no I/O. The first use creates the barrier, or attaches to one with the same number of parties.
    * `action` may be async. It runs at most once a generation, in the last party to arrive, before any passes.
+   * If one party has an action, all must.
    */
   constructor(client: Client, path: string, parties: number, action?: () => unknown) {
     const site = siteOf(client, path);
@@ -55,17 +57,19 @@ export class CyclicBarrier {
     this.#parties = checkInteger('parties', parties, 1, Math.floor(MAX_DATA_BYTES / bytesPerParty));
     if (action !== undefined && action !== null) checkFunction('action', action);
     this.#action = action && (() => runAction(site.path, action));
-    this.#cell = new Cell<Generations>(site, {
-      kind: 'CyclicBarrier',
-      initial: { parties, trips: 0, first: 0, phase: 'open', breaks: [], knownFrom: 0 },
-      folders: [ARRIVALS],
-      isValid: isGenerations,
-      check(stored) {
+    this.#cell = new Cell<Generations>(site, BARRIER, {
+      initial: newBarrier(parties),
+      check({ state: stored }) {
         if (stored.parties !== parties)
           throw new MismatchError(`the barrier has ${stored.parties} parties, not ${parties}`, site);
       },
     });
-    this.state$ = this.#cell.stream('barrier', readState);
+    this.state$ = this.#cell.stream('barrier', readState, {
+      parties,
+      waiting: 0,
+      broken: false,
+      generation: 0,
+    });
     this.trips$ = this.#cell.states().pipe(
       distinctUntilChanged((a, b) => a.trips === b.trips),
       pairwise(),
@@ -87,11 +91,11 @@ export class CyclicBarrier {
   await(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<number>;
   async await(...args: unknown[]): Promise<number> {
     const { site } = this.#cell;
-    const limits = javaLimits(args, Infinity);
+    const limits = javaLimits(args, FOREVER);
     let party: Party | undefined;
     try {
       return await waiting(site, limits, async (wait) => {
-        party = new Party(new Ledger(await this.#cell.attach(wait)), this.#parties, wait, this.#action);
+        party = new Party(await this.#cell.attach(wait), this.#parties, wait, this.#action);
         return party.run();
       });
     } catch (error) {
@@ -110,12 +114,12 @@ export class CyclicBarrier {
 
   /** How many are waiting; 0 while it is broken. */
   async getNumberWaiting(): Promise<number> {
-    return (await this.#cell.query(readState)).waiting;
+    return (await this.#cell.query(readState))!.waiting;
   }
 
   /** Whether it needs a `reset()`. */
   async isBroken(): Promise<boolean> {
-    return (await this.#cell.query(readState)).broken;
+    return (await this.#cell.query(readState))!.broken;
   }
 
   /**
@@ -128,16 +132,16 @@ export class CyclicBarrier {
 
   /**
    * Removes the barrier from ZooKeeper. Objects that have used it get `DestroyedError`, and so do its parties,
-   * even one that has yet to hear that it tripped.
+   * unless their generation had ended.
    */
   destroy(): Promise<void> {
     return this.#cell.destroy();
   }
 
   async #breakWithoutArriving(wait: Wait): Promise<void> {
-    const { runtime, path } = this.#cell.site;
-    if ((await this.#cell.query(readState, wait)).broken) throw brokenBarrier(path);
-    const ledger = new Ledger(await this.#cell.attach(wait));
-    await wait.outcome(runtime.acrossSessions((session) => ledger.leaveGap(session), wait));
+    const { path } = this.#cell.site;
+    if ((await this.#cell.query(readState, wait))!.broken) throw brokenBarrier(path);
+    const incarnation = await this.#cell.attach(wait);
+    while (!(await wait.outcome(wait.inSession((session) => leaveGap(incarnation, session)))));
   }
 }

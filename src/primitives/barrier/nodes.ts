@@ -1,64 +1,63 @@
-import { failed, valueOf, type Reader } from '../../client/replies.js';
+/** Reading and changing a barrier's nodes. format/barrier.ts has the layout and the rules. */
+import { errorOf, failed } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import { creation, deletion } from '../../client/tree.js';
+import { writeOnce } from '../../client/write-once.js';
 import type { Write } from '../../core/connection.js';
-import { parseContender } from '../../format/contender-name.js';
 import { outcomeUnknown } from '../../core/errors.js';
-import type { Incarnation, Snapshot } from '../../synchronizer/cell/incarnation.js';
-import type { Arrivals, Generations } from '../../format/barrier.js';
+import type { Reader } from '../../core/reader.js';
+import { arrivalsIn, arrivalsPath, isBroken, type Arrivals, type Generations } from '../../format/barrier.js';
+import type { Snapshot } from '../../format/cell.js';
+import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
 
-export const ARRIVALS = 'arrivals';
-
+/** A barrier at one moment. Callers share it. */
 export interface Standing {
   readonly base: Snapshot<Generations>;
   readonly state: Generations;
   readonly arrivals: Arrivals;
+  readonly isBroken: boolean;
 }
 
-/** A barrier's nodes: its cell, and under `arrivals` an ephemeral node for each party that is waiting. */
-export class Ledger {
-  readonly incarnation: Incarnation<Generations>;
-  readonly folder: string;
-
-  constructor(incarnation: Incarnation<Generations>) {
-    this.incarnation = incarnation;
-    this.folder = `${incarnation.folder}/${ARRIVALS}`;
-  }
-
-  async read(listReader: Reader, stateReader: Reader = listReader): Promise<Standing> {
+/** A reader that watches does so for the state, and for the arrivals only if asked. */
+export function readStanding(
+  incarnation: Incarnation<Generations>,
+  reader: Reader,
+  watchArrivals: boolean = true,
+): Promise<Standing> {
+  const folder = arrivalsPath(incarnation.folder);
+  return reader.share(`${watchArrivals} ${folder}`, async (shared) => {
     const [listing, base] = await Promise.all([
-      listReader.read('getChildren', this.folder),
-      this.incarnation.read(stateReader),
+      watchArrivals ? shared.read('getChildren', folder) : shared.peek('getChildren', folder),
+      incarnation.read(shared),
     ]);
-    if (!listing) throw this.incarnation.destroyed();
-    const { children, stat } = listing;
-    const names = new Map(children.map((name) => [Number(parseContender(name)?.suffix), name]));
-    // The child version counts creations and deletions.
-    const total = ((stat.cversion + stat.numChildren) >>> 0) / 2;
-    return { base, state: base.state, arrivals: { total, names } };
-  }
+    if (!listing) throw incarnation.destroyed();
+    const arrivals = arrivalsIn(listing);
+    return { base, state: base.state, arrivals, isBroken: isBroken(base.state, arrivals) };
+  });
+}
 
-  /** Sent once, with no receipt: the next look shows the outcome, and whether the step is still wanted. */
-  async commit(session: Session, writes: readonly Write[]): Promise<'done' | 'maybe' | 'no'> {
-    const reply = await session.send({ op: 'multi', writes });
-    if (failed(reply, 'CONNECTION_LOSS')) return 'maybe';
-    if (['BAD_VERSION', 'NO_NODE', 'NOT_SENT'].some((code) => failed(reply, code))) return 'no';
-    valueOf(reply, this.incarnation.site.path);
-    return 'done';
-  }
+/** It needs no receipt: the next look shows the outcome, and whether the step is still wanted. */
+export async function commit(
+  { site }: Incarnation<Generations>,
+  session: Session,
+  writes: readonly Write[],
+): Promise<'done' | 'maybe' | 'no'> {
+  const outcome = await writeOnce(site, session, { op: 'multi', writes });
+  if (outcome.is === 'refused' && !failed(outcome.failure, 'BAD_VERSION', 'NO_NODE'))
+    throw errorOf(outcome.failure, site.path);
+  return outcome.is === 'applied' ? 'done' : outcome.is === 'unknown' ? 'maybe' : 'no';
+}
 
-  /** Uses up an arrival's number and leaves no node, as a party does that gives up. */
-  async leaveGap(session: Session): Promise<void> {
-    const { runtime, path: barrier } = this.incarnation.site;
-    const path = `${this.folder}/gap`;
-    // Sent once only: a second gap could break the generation after a reset.
-    const reply = await session.send({
-      op: 'multi',
-      writes: [creation(runtime, path, 'ephemeral'), deletion(path)],
-    });
-    if (failed(reply, 'CONNECTION_LOSS')) throw outcomeUnknown(barrier);
-    if (failed(reply, 'NO_NODE')) throw this.incarnation.destroyed();
-    if (!failed(reply, 'NOT_SENT')) return void valueOf(reply, barrier);
-    if (await session.untilConnected()) await this.leaveGap(session);
-  }
+/** Uses up an arrival's number and leaves no node, as a party does that gives up. Gives false if it was not sent. */
+export async function leaveGap(incarnation: Incarnation<Generations>, session: Session): Promise<boolean> {
+  const { site, folder } = incarnation;
+  const path = `${arrivalsPath(folder)}/gap`;
+  // A second gap could break the generation after a reset.
+  const outcome = await writeOnce(site, session, {
+    op: 'multi',
+    writes: [creation(site.runtime, path, 'persistent'), deletion(path)],
+  });
+  if (outcome.is === 'unknown') throw outcomeUnknown(site.path);
+  if (outcome.is !== 'refused') return outcome.is === 'applied';
+  throw failed(outcome.failure, 'NO_NODE') ? incarnation.destroyed() : errorOf(outcome.failure, site.path);
 }

@@ -1,17 +1,34 @@
-/** One call of `CyclicBarrier.await`, from its arrival to its outcome. generations.ts has the rules. */
-import { lookingOut, type Lookout } from '../../client/lookout.js';
+/** One call of `CyclicBarrier.await`, from its arrival to its outcome. format/barrier.ts has the rules. */
 import type { Session } from '../../client/session.js';
 import { deletion, presence } from '../../client/tree.js';
 import type { Wait } from '../../client/wait.js';
+import { withWatcher, type Watcher } from '../../client/watcher.js';
 import { MAX_INT } from '../../core/arguments.js';
 import { Cancellation } from '../../core/cancellation.js';
-import { parseContender, WAITER } from '../../format/contender-name.js';
-import { BrokenBarrierError, outcomeUnknown, OutcomeUnknownError } from '../../core/errors.js';
-import { encodeRecord } from '../../format/record.js';
-import { noop } from '../../core/timers.js';
-import { OwnNode } from '../../synchronizer/line/entry.js';
-import { isBroken, lastOf, outcomeOf, trip, turnAway, type Outcome } from '../../format/barrier.js';
-import type { Ledger, Standing } from './nodes.js';
+import type { Write } from '../../core/connection.js';
+import {
+  BrokenBarrierError,
+  DestroyedError,
+  isRefusal,
+  MismatchError,
+  outcomeUnknown,
+  OutcomeUnknownError,
+} from '../../core/errors.js';
+import { noop } from '../../core/undo.js';
+import {
+  arrivalsPath,
+  lastOf,
+  outcomeOf,
+  trip,
+  turnAway,
+  type Generations,
+  type Outcome,
+} from '../../format/barrier.js';
+import { notesOf, parseContender, WAITER, withNotes } from '../../format/contender-name.js';
+import { waitersFolder } from '../../synchronizer/cell/attendance.js';
+import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
+import { Entry } from '../../synchronizer/line/entry.js';
+import { commit, readStanding, type Standing } from './nodes.js';
 
 /** A generation that fills this quickly is spared the requests with which parties watch for each other's death. */
 const QUICK_GENERATION_MS = 25;
@@ -26,188 +43,251 @@ export function brokenBarrier(path: string): BrokenBarrierError {
   );
 }
 
+type Stage =
+  | { readonly is: 'outside' }
+  | { readonly is: 'arriving'; readonly entry: Entry }
+  | { readonly is: 'waiting' | 'acted'; readonly entry: Entry; readonly number: number }
+  | { readonly is: 'acting'; readonly entry: Entry; readonly number: number; readonly done: Promise<void> }
+  /** It breaks its generation, and rejects with its own error. */
+  | { readonly is: 'failed'; readonly entry: Entry; readonly number: number; readonly error: unknown };
+
+type Arrived = Extract<Stage, { number: number }>;
+
 export class Party {
-  readonly #ledger: Ledger;
+  readonly #incarnation: Incarnation<Generations>;
+  readonly #folder: string;
   readonly #parties: number;
   readonly #wait: Wait;
   readonly #action: (() => unknown) | undefined;
-  #node: OwnNode | undefined;
-  #number = -1;
-  #actionResult: 'pending' | 'returned' | 'threw' = 'pending';
-  /** What this party rejects with, if it was the one to break its generation. */
-  #ownFailure: { readonly error: unknown } | undefined;
-  #watchesList = false;
-  /** The action, while it runs. */
-  #acting: Promise<void> | undefined;
   /** The caller has left, so nothing more may be started in its name: no arrival, no trip and no action. */
   readonly #abandoned = new Cancellation();
+  #stage: Stage = { is: 'outside' };
+  /** Whether its own leaving may be what broke its generation. */
+  #mayHaveLeft = false;
+  #watchesList = false;
 
-  constructor(ledger: Ledger, parties: number, wait: Wait, action: (() => unknown) | undefined) {
-    this.#ledger = ledger;
+  constructor(
+    incarnation: Incarnation<Generations>,
+    parties: number,
+    wait: Wait,
+    action: (() => unknown) | undefined,
+  ) {
+    this.#incarnation = incarnation;
+    this.#folder = arrivalsPath(incarnation.folder);
     this.#parties = parties;
     this.#wait = wait;
     this.#action = action;
   }
 
+  get #arrived(): Arrived {
+    return this.#stage as Arrived;
+  }
+
   /** Gives the arrival index. If the caller leaves first, the party stays on to break its generation. */
   async run(): Promise<number> {
-    const { ended } = this.#ledger.incarnation.site.runtime;
+    const { ended } = this.#incarnation.site.runtime;
     const index = this.#takePart();
     for (;;) {
       try {
         return await ended.race(this.#wait.outcome(index));
       } catch (error) {
-        if (!this.#acting || ended.cancelled) {
+        if (this.#stage.is !== 'acting' || ended.cancelled) {
           this.#abandoned.cancel(error);
           throw error;
         }
         // Nobody leaves in the middle of their own action.
-        await ended.bound(this.#acting);
+        await ended.bound(this.#stage.done);
       }
     }
   }
 
   /** After an expiry the party only looks on, to learn how its generation ended. */
   async #takePart(): Promise<number> {
-    const { runtime, path } = this.#ledger.incarnation.site;
-    const attend = (session: Session): Promise<Outcome> =>
-      lookingOut(session, (lookout) => this.#attend(lookout));
+    const { runtime, path } = this.#incarnation.site;
     // Until it has arrived, a party that gives up has nothing to undo.
     const beforeArrival = new Cancellation();
-    const stopListening = this.#wait.onCancel((reason) => {
-      if (!this.#node) beforeArrival.cancel(reason);
+    const stopListening = this.#wait.onLeave((reason) => {
+      if (this.#stage.is === 'outside') beforeArrival.cancel(reason);
     });
     try {
-      const outcome = await runtime.acrossSessions(attend, beforeArrival);
-      if (outcome === 'broken') throw this.#ownFailure ? this.#ownFailure.error : brokenBarrier(path);
-      if (outcome !== 'forgotten') return outcome;
-      throw new OutcomeUnknownError(
-        'the barrier has been reset too often since this arrival to tell its outcome',
-        { path },
+      const outcome = await runtime.acrossSessions(
+        (session) =>
+          withWatcher(session, (watcher) => this.#attend(session, watcher)).catch((error: unknown) =>
+            this.#lastOutcome(session, error),
+          ),
+        beforeArrival,
       );
+      if (typeof outcome === 'number') return outcome;
+      if (outcome === 'forgotten')
+        throw new OutcomeUnknownError(
+          'the barrier has been reset too often since this arrival to tell its outcome',
+          { path },
+        );
+      throw this.#stage.is === 'failed'
+        ? this.#stage.error
+        : this.#mayHaveLeft
+          ? this.#wait.reason
+          : brokenBarrier(path);
     } finally {
       stopListening();
-      void this.#node?.discard();
+      if (this.#stage.is !== 'outside') void this.#stage.entry.discard();
     }
   }
 
-  async #attend(lookout: Lookout): Promise<Outcome> {
-    const { session } = lookout;
-    const ledger = this.#ledger;
-    const arrived = this.#number < 0 ? this.#arrive(session) : undefined;
+  /** A generation that ended before the barrier was destroyed has ended for all its parties. */
+  async #lastOutcome(session: Session, error: unknown): Promise<Outcome> {
+    const last =
+      error instanceof DestroyedError &&
+      'number' in this.#stage &&
+      (await this.#incarnation.readLast(session));
+    const outcome = last ? outcomeOf(last, this.#arrived.number) : undefined;
+    if (outcome === undefined) throw error;
+    return outcome;
+  }
+
+  async #attend(session: Session, watcher: Watcher): Promise<Outcome> {
+    const incarnation = this.#incarnation;
+    const arriving = 'number' in this.#stage ? undefined : this.#arrive(session);
     // These reads travel with the arrival. If that fails, its error is the one to report.
-    const early = this.#parties <= MAX_PARTIES_TO_LIST_EARLY ? ledger.read(session, lookout) : undefined;
-    const current = early ?? ledger.incarnation.read(lookout);
+    let { link } = session;
+    const early =
+      this.#parties <= MAX_PARTIES_TO_LIST_EARLY ? readStanding(incarnation, watcher, false) : undefined;
+    const current = early ?? incarnation.read(watcher);
     current.catch(noop);
-    await arrived;
+    await arriving;
     const { state } = await current;
     const listed = await early;
-    let outcome = outcomeOf(state, this.#number);
+    const { number } = this.#arrived;
+    let outcome = outcomeOf(state, number);
     if (outcome !== undefined) return outcome;
-    if (this.#number === lastOf(state)) {
-      if (listed?.arrivals.names.has(this.#number)) outcome = await this.#act(listed, lookout);
+    if (number === lastOf(state)) {
+      if (listed?.arrivals.names.has(number) && !link.cancelled)
+        outcome = await this.#act(listed, session, watcher);
     } else if (
       state.phase !== 'broken' &&
-      !this.#wait.isTry &&
-      (await lookout.changesWithin(QUICK_GENERATION_MS, this.#wait))
+      (await this.#wait.park((stop) => watcher.changesWithin(QUICK_GENERATION_MS, stop)))
     ) {
-      outcome = outcomeOf((await ledger.incarnation.read(session)).state, this.#number);
+      outcome = outcomeOf((await incarnation.read(session)).state, number);
     }
     while (outcome === undefined) {
-      const standing = await ledger.read(this.#watchesList ? lookout : session, lookout);
-      outcome = outcomeOf(standing.state, this.#number) ?? (await this.#act(standing, lookout));
+      ({ link } = session);
+      const standing = await readStanding(incarnation, watcher, this.#watchesList);
+      // A version that was read on another link may be that of an ensemble since restored from a backup.
+      outcome =
+        outcomeOf(standing.state, number) ??
+        (link.cancelled ? undefined : await this.#act(standing, session, watcher));
     }
     return outcome;
   }
 
   async #arrive(session: Session): Promise<void> {
-    const { incarnation, folder } = this.#ledger;
-    const { runtime, path } = incarnation.site;
+    const incarnation = this.#incarnation;
+    const { path } = incarnation.site;
     // The session ended before we could learn our number, or whether we had one.
-    if (this.#node?.inDoubt) throw outcomeUnknown(path);
-    this.#node = new OwnNode(incarnation.site, session, folder);
-    const data = encodeRecord(WAITER.family, { name: runtime.settings.name });
-    await this.#node.create(WAITER, data, () => Promise.reject(incarnation.destroyed()), this.#abandoned);
-    this.#number = Number(parseContender(this.#node.name)!.suffix);
-    if (this.#number < 0 || this.#number >= MAX_INT) {
+    if (this.#stage.is === 'arriving' && this.#stage.entry.is === 'unknown') throw outcomeUnknown(path);
+    const id = withNotes(session.platform.uuid(), { hasAction: this.#action !== undefined });
+    const entry = new Entry(waitersFolder(incarnation, this.#folder), session, WAITER, id);
+    this.#stage = { is: 'arriving', entry };
+    await entry.join(this.#abandoned).catch((error: unknown) => {
+      throw isRefusal(error, 'NO_NODE') ? incarnation.destroyed() : error;
+    });
+    const number = Number(parseContender(entry.name)!.suffix);
+    if (number < 0 || number >= MAX_INT) {
       throw new RangeError(
-        `${path}: a barrier takes at most ${MAX_INT} arrivals in its life; destroy it and start afresh`,
+        `${path}: a barrier takes at most ${MAX_INT - 1} arrivals in its life; destroy it and start afresh`,
       );
     }
+    this.#stage = { is: 'waiting', entry, number };
   }
 
   /** Takes the one step that the standing calls for. Gives the outcome if that step has settled it. */
-  async #act(standing: Standing, lookout: Lookout): Promise<Outcome | undefined> {
-    const { base, state, arrivals } = standing;
-    const { session } = lookout;
-    const ledger = this.#ledger;
-    const { incarnation, folder } = ledger;
-    const breakUp = incarnation.swap(base, turnAway(state, arrivals, 'broken'));
-    if (isBroken(state, arrivals) || this.#actionResult === 'threw') {
-      await ledger.commit(session, breakUp);
+  async #act(standing: Standing, session: Session, watcher: Watcher): Promise<Outcome | undefined> {
+    const { state, arrivals } = standing;
+    const { entry, number, is } = this.#arrived;
+    const wait = this.#wait;
+    // The ensemble has been restored from a backup that lacks this arrival.
+    if (number >= arrivals.total || (arrivals.names.get(number) ?? entry.name) !== entry.name)
+      return 'broken';
+    const breakUp = (): Write[] => this.#swap(standing, turnAway(state, arrivals, 'broken'));
+    if (standing.isBroken || is === 'failed') {
+      await commit(this.#incarnation, session, breakUp());
       return undefined;
     }
-    const isLast = this.#number === lastOf(state);
+    const isLast = number === lastOf(state);
     if (isLast && state.phase === 'tripping') return this.#finishTrip(standing, session);
     // The last party waits for nobody, so its timeout does not stop it.
-    const mayTrip = !this.#wait.cancelled || (this.#wait.timedOut && !this.#abandoned.cancelled);
-    if (isLast && mayTrip) return this.#startTrip(standing, session);
+    if (isLast && (!wait.hasLeft || (wait.timedOut && !this.#abandoned.cancelled)))
+      return this.#startTrip(standing, session);
 
-    this.#wait.attempted();
-    const isMember = this.#number <= lastOf(state);
+    const isMember = number <= lastOf(state);
     const mayLeave = !isMember || state.phase === 'open';
-    if (mayLeave && this.#wait.cancelled) {
-      // A surplus party leaves a gap, which breaks its generation when that one's time comes.
-      const leave = isMember ? breakUp : [...incarnation.unchanged(base), deletion(this.#node!.path)];
-      const hasLeft = !isMember && !arrivals.names.has(this.#number);
-      const left = hasLeft ? 'done' : await ledger.commit(session, leave);
-      if (left !== 'no') this.#ownFailure = { error: this.#wait.reason };
-      return left === 'done' ? 'broken' : undefined;
-    }
-
-    // Each party watches the one before it, and the first watches the list, so any death is seen by someone.
-    const watched = arrivals.names.get(state.phase === 'tripping' ? lastOf(state) : this.#number - 1);
-    if (!this.#watchesList) {
-      this.#watchesList = watched === undefined || (this.#number === state.first && state.phase === 'open');
-      if (this.#watchesList || !(await lookout.readIfPresent('getData', `${folder}/${watched}`)))
-        return undefined;
-    }
-    await lookout.changesWithin(Infinity, mayLeave ? this.#wait : undefined);
-    return undefined;
+    return wait.park(async (stop) => {
+      if (mayLeave && stop.cancelled) {
+        // A surplus party leaves a gap, which breaks its generation when that one's time comes.
+        const leave = isMember
+          ? breakUp()
+          : [...this.#incarnation.unchanged(standing.base), deletion(entry.path)];
+        const left =
+          !isMember && !arrivals.names.has(number) ? 'done' : await commit(this.#incarnation, session, leave);
+        this.#mayHaveLeft ||= left !== 'no';
+        return left === 'done' ? 'broken' : undefined;
+      }
+      // Each party watches the one before it, and the first watches the list, so any death is seen by someone.
+      const watched = arrivals.names.get(state.phase === 'tripping' ? lastOf(state) : number - 1);
+      if (!this.#watchesList) {
+        this.#watchesList = watched === undefined || (number === state.first && state.phase === 'open');
+        if (this.#watchesList || !(await watcher.readIfPresent('getData', `${this.#folder}/${watched}`)))
+          return undefined;
+      }
+      await watcher.changesWithin(Infinity, mayLeave ? stop : undefined);
+      return undefined;
+    });
   }
 
   /**
    * The multi fails if a party has died, so a generation passes whole or not at all. It must leave the nodes
    * there: a party whose create went unanswered would find none, and arrive a second time.
    */
-  async #startTrip({ base, state, arrivals }: Standing, session: Session): Promise<Outcome | undefined> {
-    const { incarnation, folder } = this.#ledger;
-    const everyone = Array.from({ length: state.parties }, (_, i) =>
-      presence(`${folder}/${arrivals.names.get(state.first + i)}`),
-    );
+  async #startTrip(standing: Standing, session: Session): Promise<Outcome | undefined> {
+    const { state, arrivals } = standing;
+    const names = Array.from({ length: state.parties }, (_, i) => arrivals.names.get(state.first + i)!);
+    if (!this.#action && names.some((name) => notesOf(name).hasAction)) {
+      const message =
+        'another party was given an action, and the last to arrive runs it: give every party the action';
+      this.#stage = {
+        ...this.#arrived,
+        is: 'failed',
+        error: new MismatchError(message, this.#incarnation.site),
+      };
+      return undefined;
+    }
+    const everyone = names.map((name) => presence(`${this.#folder}/${name}`));
     const next = this.#action ? { ...state, phase: 'tripping' as const } : trip(state);
-    const committed = await this.#ledger.commit(session, [...incarnation.swap(base, next), ...everyone]);
+    const committed = await commit(this.#incarnation, session, [...this.#swap(standing, next), ...everyone]);
     return committed === 'done' && !this.#action ? 0 : undefined;
   }
 
-  async #finishTrip({ base, state }: Standing, session: Session): Promise<Outcome | undefined> {
-    if (this.#actionResult === 'pending') {
-      await (this.#acting = this.#runAction());
-      this.#acting = undefined;
+  async #finishTrip(standing: Standing, session: Session): Promise<Outcome | undefined> {
+    const { entry, number, is } = this.#arrived;
+    if (is === 'waiting') {
+      let finish = noop;
+      this.#stage = { is: 'acting', entry, number, done: new Promise((resolve) => (finish = resolve)) };
+      try {
+        this.#abandoned.throwIfCancelled();
+        await this.#action?.();
+        this.#stage = { is: 'acted', entry, number };
+      } catch (error) {
+        this.#stage = { is: 'failed', entry, number, error };
+        return undefined;
+      } finally {
+        finish();
+      }
     }
-    if (this.#actionResult === 'threw') return undefined;
-    const writes = [...this.#ledger.incarnation.swap(base, trip(state)), presence(this.#node!.path)];
-    return (await this.#ledger.commit(session, writes)) === 'done' ? 0 : undefined;
+    const writes = [...this.#swap(standing, trip(standing.state)), presence(entry.path)];
+    return (await commit(this.#incarnation, session, writes)) === 'done' ? 0 : undefined;
   }
 
-  async #runAction(): Promise<void> {
-    try {
-      this.#abandoned.throwIfCancelled();
-      await this.#action?.();
-      this.#actionResult = 'returned';
-    } catch (error) {
-      this.#actionResult = 'threw';
-      this.#ownFailure = { error };
-    }
+  #swap({ base }: Standing, state: Generations): Write[] {
+    return this.#incarnation.swap(base, this.#incarnation.encode(state));
   }
 }

@@ -1,15 +1,14 @@
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
 import type { Client } from '../../client/client.js';
 import { creation } from '../../client/tree.js';
-import { calling, siteOf, trying, type Wait } from '../../client/wait.js';
+import { siteOf } from '../../client/site.js';
+import { calling, trying, type Wait } from '../../client/wait.js';
 import { checkInteger, checkName, checkOptions } from '../../core/arguments.js';
 import type { Write } from '../../core/connection.js';
 import { isRefusal, MismatchError } from '../../core/errors.js';
-import { isTimed, javaLimits, type AbortOptions } from '../../core/limits.js';
-import { escapeName } from '../../core/paths.js';
-import { isBetween } from '../../format/record.js';
+import { FOREVER, isTimed, javaLimits, type AbortOptions } from '../../core/limits.js';
+import { countedPath, LATCH, type LatchState } from '../../format/latch.js';
 import type { TimeUnit } from '../../core/time-unit.js';
-import { firstMatch } from '../../observables/first-match.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 import type { Step } from '../../synchronizer/cell/combiner.js';
 
@@ -17,11 +16,6 @@ import type { Step } from '../../synchronizer/cell/combiner.js';
 export interface CountDownOptions {
   /** Counts at most once for this id, whichever process gives it and however often. */
   readonly id?: string | undefined;
-}
-
-interface LatchState {
-  readonly count: number;
-  readonly remaining: number;
 }
 
 function decrement(state: LatchState, writes?: Write[]): Step<LatchState, void> {
@@ -39,12 +33,9 @@ export class CountDownLatch {
   constructor(client: Client, path: string, count: number) {
     const site = siteOf(client, path);
     checkInteger('count', count, 0);
-    this.#cell = new Cell(site, {
-      kind: 'CountDownLatch',
-      initial: { count, remaining: count },
-      folders: ['ids'],
-      isValid: (fields) => isBetween(fields.count, 0) && isBetween(fields.remaining, 0, fields.count),
-      check(stored) {
+    this.#cell = new Cell<LatchState>(site, LATCH, {
+      initial: { count, remaining: count, lingers: true },
+      check({ state: stored }) {
         if (stored.count !== count)
           throw new MismatchError(`the latch has a count of ${stored.count}, not ${count}`, site);
       },
@@ -59,8 +50,8 @@ export class CountDownLatch {
   async countDown(options?: CountDownOptions): Promise<void> {
     const { id } = checkOptions(options, 'id');
     if (id === undefined) return this.#cell.update((state) => decrement(state));
-    const name = escapeName(checkName('id', id));
-    return calling(this.#cell.site, (wait) => this.#countOnce(name, wait));
+    checkName('id', id);
+    return calling(this.#cell.site, (wait) => this.#countOnce(id, wait));
   }
 
   /** Waits until the count is zero. */
@@ -68,11 +59,9 @@ export class CountDownLatch {
   /** Waits until the count is zero, and gives false if the time runs out first. */
   await(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
   async await(...args: unknown[]): Promise<boolean | void> {
-    const opened = await trying(this.#cell.site, javaLimits(args, Infinity), async (wait) => {
-      if ((await this.#cell.get(wait)).remaining === 0) return 0;
-      wait.attempted();
-      return firstMatch(this.count$, (count) => count === 0, wait);
-    });
+    const opened = await trying(this.#cell.site, javaLimits(args, FOREVER), (wait) =>
+      this.#cell.until(({ remaining }) => remaining === 0, wait),
+    );
     if (isTimed(args)) return opened !== undefined;
   }
 
@@ -83,14 +72,14 @@ export class CountDownLatch {
 
   /**
    * Removes the latch from ZooKeeper. Objects that have used it get `DestroyedError`, and so do its waiters,
-   * even one that has yet to hear that it opened.
+   * unless it had opened.
    */
   destroy(): Promise<void> {
     return this.#cell.destroy();
   }
 
-  async #countOnce(name: string, wait: Wait): Promise<void> {
-    const path = `${(await this.#cell.attach(wait)).folder}/ids/${name}`;
+  async #countOnce(id: string, wait: Wait): Promise<void> {
+    const path = countedPath((await this.#cell.attach(wait)).folder, id);
     const writes = [creation(this.#cell.site.runtime, path, 'persistent')];
     while (!(await wait.query((session) => session.read('exists', path)))) {
       try {

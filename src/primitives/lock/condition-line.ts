@@ -11,41 +11,43 @@
  * signaller waits for that, so that waiters queue in the order of their signals, as in Java, and so that
  * a signal is not spent on a process that has died.
  */
-import { lookingOut } from '../../client/lookout.js';
+import { withWatcher } from '../../client/watcher.js';
 import { failed, SessionEnded, valueOf } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import type { Cancellation } from '../../core/cancellation.js';
-import { idOf, WAITER } from '../../format/contender-name.js';
+import { conditionPath, idOf, WAITER } from '../../format/contender-name.js';
 import type { Contender } from '../../format/line.js';
-import { Folder } from '../../synchronizer/line/folder.js';
-import type { OwnNode } from '../../synchronizer/line/entry.js';
+import { lockRule } from '../../format/rules.js';
+import { Entry } from '../../synchronizer/line/entry.js';
+import { Line } from '../../synchronizer/line/line.js';
 
 export class ConditionLine {
-  readonly #lock: Folder;
-  readonly #folder: Folder;
+  readonly #lock: Line;
+  readonly #folder: Line;
 
-  constructor(lock: Folder, nodeName: string) {
+  constructor(lock: Line, name: string | number) {
     this.#lock = lock;
-    this.#folder = new Folder(lock.site, { family: 'waiter', subfolder: `~conditions/${nodeName}` });
+    const path = conditionPath(lock.path, name);
+    this.#folder = new Line(lock.site, { family: WAITER.family, rule: lockRule }, { fair: true, path });
   }
 
-  async join(session: Session): Promise<OwnNode> {
-    const node = this.#folder.node(session);
-    await this.#folder.join(node, WAITER);
-    return node;
+  async join(session: Session): Promise<Entry> {
+    const entry = new Entry(this.#folder, session, WAITER);
+    await entry.join();
+    return entry;
   }
 
   /**
    * Gives true when signalled, and false when the caller has given up first. Losing the node counts as a
    * signal, since a real one may have been lost with it.
    */
-  async untilSignalled(node: OwnNode, giveUp: Cancellation): Promise<boolean> {
+  async untilSignalled(node: Entry, giveUp: Cancellation): Promise<boolean> {
     const { session, path } = node;
     try {
-      return await lookingOut(session, async (lookout) => {
-        while ((await lookout.readIfPresent('getData', path))?.stat.version === 0) {
+      return await withWatcher(session, async (watcher) => {
+        while ((await watcher.readIfPresent('getData', path))?.stat.version === 0) {
           try {
-            await lookout.next(giveUp);
+            await watcher.next(giveUp);
           } catch (error) {
             if (!giveUp.cancelled) throw error;
             return failed(await session.request({ op: 'delete', path, version: 0 }), 'BAD_VERSION');
@@ -83,8 +85,8 @@ export class ConditionLine {
     });
     if (!failed(reply, 'BAD_VERSION') && !failed(reply, 'NO_NODE')) valueOf(reply, path);
     else if (!reply.resent) return false;
-    await lookingOut(session, async (lookout) => {
-      while (await lookout.readIfPresent('getData', path)) await lookout.next(stop);
+    await withWatcher(session, async (watcher) => {
+      while (await watcher.readIfPresent('getData', path)) await watcher.next(stop);
     });
     return true;
   }

@@ -4,10 +4,11 @@ import type { Runtime } from '../../client/runtime.js';
 import { Wait } from '../../client/wait.js';
 import { HoldLostError } from '../../core/errors.js';
 import { FOREVER } from '../../core/limits.js';
-import { noop, type Undo } from '../../core/timers.js';
+import { noop, type Undo } from '../../core/undo.js';
 import type { ConditionLine } from './condition-line.js';
-import type { OwnNode } from '../../synchronizer/line/entry.js';
-import type { Grant } from '../../synchronizer/line/ticket.js';
+import type { Entry } from '../../synchronizer/line/entry.js';
+import { discard } from '../../synchronizer/hold/grant.js';
+import type { LineGrant } from '../../synchronizer/line/line-grant.js';
 import { Context } from '../../synchronizer/hold/context.js';
 import type { Ownership } from './ownership.js';
 import type { Possession } from './possession.js';
@@ -18,7 +19,7 @@ export async function awaitCondition(
   condition: ConditionLine,
   wait: Wait,
 ): Promise<boolean> {
-  const { tenure, possession } = ownership.exclusiveCount();
+  const { tenure, grant: possession } = ownership.exclusiveCount();
   if (tenure.possession('shared'))
     throw ownership.misuse('waiting on a condition with a read hold would keep signallers out');
   if (tenure.pending || Context.current().ownerOf(ownership.key)?.turn.taken) {
@@ -26,21 +27,20 @@ export async function awaitCondition(
   }
   tenure.pending = true;
   tenure.endConditionWait = () =>
-    wait.cancel(ownership.misuse('the hold ended during a wait on its condition'));
+    wait.leave(ownership.misuse('the hold ended during a wait on its condition'));
   tenure.changed.open();
   try {
-    wait.attempted();
-    const node = wait.cancelled ? undefined : await join(condition, possession);
+    const node = wait.park((stop) => stop.cancelled) ? undefined : await join(condition, possession);
     const anonymous = tenure.counts.exclusive.filter((count) => count.home.delete(count));
     try {
       const { signalled, grant } = await sleepAndRegain(ownership, condition, possession, node, wait);
       // A scope that did not await this call may have ended meanwhile.
-      if (tenure.isEmpty) void grant.discard();
+      if (tenure.isEmpty) void discard(grant);
       else possession.resume(grant);
       return signalled && !tenure.isEmpty;
     } catch (cause) {
-      const { path } = ownership.line.folder;
-      possession.lose(
+      const { path } = ownership.line;
+      possession.lost.cancel(
         cause instanceof HoldLostError
           ? cause
           : new HoldLostError('the lock could not be regained', { path, cause }),
@@ -57,8 +57,8 @@ export async function awaitCondition(
   }
 }
 
-async function join(condition: ConditionLine, possession: Possession): Promise<OwnNode> {
-  const joined = condition.join(possession.ticket.node.session);
+async function join(condition: ConditionLine, possession: Possession): Promise<Entry> {
+  const joined = condition.join(possession.entry.session);
   try {
     return await possession.lost.race(joined);
   } catch (error) {
@@ -72,18 +72,18 @@ async function sleepAndRegain(
   ownership: Ownership,
   condition: ConditionLine,
   possession: Possession,
-  node: OwnNode | undefined,
+  node: Entry | undefined,
   wait: Wait,
-): Promise<{ signalled: boolean; grant: Grant }> {
-  const { site } = ownership.line.folder;
+): Promise<{ signalled: boolean; grant: LineGrant }> {
+  const { site } = ownership.line;
   // Regaining the lock takes as long as it takes, unless the caller has given up and the ensemble is gone.
   const regain = new Wait(site, FOREVER);
   let stopWatching = noop;
-  const stopListening = wait.onCancel((cause) => {
+  const stopListening = wait.onLeave((cause) => {
     // Then `regain` is about to be cancelled too, with the better error.
     if (site.runtime.ended.cancelled) return;
     stopWatching = onLapse(site.runtime, () =>
-      regain.cancel(
+      regain.leave(
         new HoldLostError('the lock could not be regained: the ensemble is unreachable', {
           path: site.path,
           cause,
@@ -92,9 +92,10 @@ async function sleepAndRegain(
     );
   });
   try {
-    await possession.surrender();
-    const signalled = node !== undefined && (await regain.race(condition.untilSignalled(node, wait)));
-    const rejoining = signalled ? { nodeId: node.id, onQueued: () => void node.discard() } : undefined;
+    await possession.release();
+    const signalled =
+      node !== undefined && (await regain.read(wait.park((stop) => condition.untilSignalled(node, stop))));
+    const rejoining = signalled ? { entryId: node.id, onQueued: () => void node.discard() } : undefined;
     return { signalled, grant: await ownership.takeGrant('exclusive', regain, rejoining) };
   } finally {
     stopListening();

@@ -27,20 +27,20 @@ export class Condition {
   readonly #line: ConditionLine;
 
   /** @internal */
-  constructor(ownership: Ownership, nodeName: string) {
+  constructor(ownership: Ownership, name: string | number) {
     this.#ownership = ownership;
-    this.#line = new ConditionLine(ownership.line.folder, nodeName);
+    this.#line = new ConditionLine(ownership.line, name);
   }
 
   /** @internal */
   static countWaiters(condition: Condition, asker: Ownership): Promise<number> {
     if (condition.#ownership.key !== asker.key) {
       throw new RangeError(
-        wanted('condition', "this lock's own", `one of ${condition.#ownership.line.folder.path}`),
+        wanted('condition', "this lock's own", `one of ${condition.#ownership.line.path}`),
       );
     }
     asker.exclusiveCount();
-    return querying(asker.line.folder.site, (session) => condition.#line.count(session));
+    return querying(asker.line.site, (session) => condition.#line.count(session));
   }
 
   /** Waits for a signal. An abort rejects with its reason, unless the signal came first. */
@@ -48,22 +48,25 @@ export class Condition {
   /** Waits for a signal, and gives false if the time ran out first. */
   await(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
   async await(...args: unknown[]): Promise<boolean | void> {
-    const signalled = await this.#wait(javaLimits(args, Infinity));
+    const signalled = await this.#wait(javaLimits(args, FOREVER));
     if (isTimed(args)) return signalled;
   }
 
   /** Waits for a signal, and gives the nanoseconds left: zero or less if the time has run out. */
   async awaitNanos(nanosTimeout: number, options?: AbortOptions): Promise<number> {
-    const startMs = performance.now();
+    const { platform } = this.#ownership.line.site.runtime;
+    const startMs = platform.now();
     await this.#wait(signalLimits(options, checkNumber('nanosTimeout', nanosTimeout) / 1e6));
-    return Math.floor(nanosTimeout - (performance.now() - startMs) * 1e6);
+    return Math.floor(nanosTimeout - (platform.now() - startMs) * 1e6);
   }
 
   /** Waits for a signal, and gives false if the deadline came first. */
   async awaitUntil(deadline: Date, options?: AbortOptions): Promise<boolean> {
     if (!(deadline instanceof Date)) throw new TypeError(wanted('deadline', 'a Date', deadline));
     if (Number.isNaN(deadline.getTime())) throw new RangeError(wanted('deadline', 'a valid Date', deadline));
-    return this.#wait(signalLimits(options, deadline.getTime() - Date.now()));
+    return this.#wait(
+      signalLimits(options, deadline.getTime() - this.#ownership.line.site.runtime.platform.wallClock()),
+    );
   }
 
   /** Waits for a signal, with no way to abort. */
@@ -85,7 +88,7 @@ export class Condition {
   }
 
   #wait(limits: Limits): Promise<boolean> {
-    return waiting(this.#ownership.line.folder.site, limits, async (wait) => {
+    return waiting(this.#ownership.line.site, limits, async (wait) => {
       const signalled = await awaitCondition(this.#ownership, this.#line, wait);
       if (!signalled && !wait.timedOut) throw wait.reason;
       return signalled;
@@ -93,9 +96,9 @@ export class Condition {
   }
 
   async #signal(all: boolean): Promise<void> {
-    const { possession } = this.#ownership.exclusiveCount();
+    const { grant: possession } = this.#ownership.exclusiveCount();
     try {
-      await possession.lost.race(this.#line.signal(possession.ticket.node.session, all, possession.lost));
+      await possession.lost.race(this.#line.signal(possession.entry.session, all, possession.lost));
     } catch (error) {
       if (error instanceof SessionEnded) possession.throwIfLost();
       throw error;

@@ -1,20 +1,23 @@
 import type { Observable } from 'rxjs';
-import { querying, trying, waiting, type Site } from '../../client/wait.js';
+import type { Site } from '../../client/site.js';
+import { querying, trying, waiting } from '../../client/wait.js';
 import { checkBoolean, checkName, checkOptions, wanted } from '../../core/arguments.js';
-import type { Claim } from '../../format/contender-name.js';
+import { MUTEX, type Claim } from '../../format/contender-name.js';
 import { UnsupportedOperationError } from '../../core/errors.js';
 import {
   javaLimits,
+  ONCE,
   optionLimits,
   signalLimits,
   type AbortOptions,
+  type Limits,
   type WaitOptions,
 } from '../../core/limits.js';
-import { escapeName } from '../../core/paths.js';
 import type { TimeUnit } from '../../core/time-unit.js';
 import { follow } from '../../observables/follow.js';
-import { countAdmitted } from '../../format/rules.js';
+import { lockRule } from '../../format/rules.js';
 import { Line } from '../../synchronizer/line/line.js';
+import { behindPredecessor } from '../../synchronizer/line/sleeps.js';
 import { Roster, type LockState } from '../../synchronizer/line/roster.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
 import { Ownership } from './ownership.js';
@@ -33,7 +36,12 @@ export interface LockOptions {
 /** @internal */
 export function ownershipOf(site: Site, exclusive: Claim, options: LockOptions | undefined): Ownership {
   const fair = checkBoolean('fair', checkOptions(options, 'fair').fair ?? false);
-  return new Ownership(new Line(site, { family: exclusive.family, fair }), exclusive);
+  // A writer's downgrade leaves an heir, so only a plain lock may do without listing again.
+  const sleep = exclusive === MUTEX ? behindPredecessor : undefined;
+  return new Ownership(
+    new Line<unknown>(site, { family: exclusive.family, rule: lockRule, sleep }, { fair }),
+    exclusive,
+  );
 }
 
 /**
@@ -55,18 +63,18 @@ export class Lock<H extends Hold = Hold> {
   constructor(ownership: Ownership, side: Side) {
     this.#ownership = ownership;
     this.#side = side;
-    this.#site = ownership.line.folder.site;
+    this.#site = ownership.line.site;
   }
 
   /** Who holds the lock and who waits, other libraries' clients included: now, and after each change. */
   get state$(): Observable<LockState> {
     if (this.#state$) return this.#state$;
     const { key, line } = this.#ownership;
-    const roster = new Roster(line.folder);
+    const roster = new Roster(line);
     return (this.#state$ = follow(
       this.#site.runtime,
       key,
-      async (reader) => (await roster.readState(reader)).state,
+      async (reader) => (await roster.readParticipants(reader)).participants,
     ));
   }
 
@@ -82,21 +90,17 @@ export class Lock<H extends Hold = Hold> {
     return this.lock(options);
   }
 
-  /** Takes the lock if nobody holds it or waits for it. Gives false if the ensemble is unreachable. */
+  /** Takes the lock if nobody holds it or waits for it. It sits out an outage of up to one session timeout. */
   tryLock(options?: AbortOptions): Promise<boolean>;
   /** Waits for the lock, and gives false if the time runs out. A free lock is taken however short that is. */
   tryLock(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
   async tryLock(...args: unknown[]): Promise<boolean> {
-    const { timeoutMs: timeout, signal } = javaLimits(args, 0);
-    return (await this.tryHold({ timeout, signal })) !== null;
+    return (await this.#try(javaLimits(args, ONCE))) !== null;
   }
 
-  /** Like `tryLock`, but gives the hold, or `null`. The timeout defaults to zero. */
+  /** Like `tryLock`, but gives the hold, or `null`. With no timeout it makes one attempt. */
   async tryHold(options?: WaitOptions): Promise<H | null> {
-    const hold = await trying(this.#site, optionLimits(options, 0), (wait) =>
-      this.#ownership.lock(this.#side, wait, true),
-    );
-    return (hold as H | undefined) ?? null;
+    return this.#try(optionLimits(options, ONCE));
   }
 
   /**
@@ -135,8 +139,8 @@ export class Lock<H extends Hold = Hold> {
 
   /** Whether anyone holds it. */
   async isLocked(): Promise<boolean> {
-    const view = await querying(this.#site, (session) => this.#ownership.line.folder.view(session));
-    return view.contenders.slice(0, countAdmitted(view)).some(({ claim }) => claim.mode === this.#side);
+    const view = await querying(this.#site, (session) => this.#ownership.line.view(session));
+    return view.contenders.slice(0, view.admitted).some(({ claim }) => claim.mode === this.#side);
   }
 
   /** Whether anyone waits for it. */
@@ -146,7 +150,9 @@ export class Lock<H extends Hold = Hold> {
 
   /** How many wait for it. In unfair mode another client's waiters may count as one, or none while it holds. */
   getQueueLength(): Promise<number> {
-    return querying(this.#site, (session) => this.#ownership.line.countWaiting(session));
+    return querying(this.#site, async (session) =>
+      this.#ownership.line.countWaiting(await this.#ownership.line.view(session)),
+    );
   }
 
   /**
@@ -157,9 +163,10 @@ export class Lock<H extends Hold = Hold> {
     if (this.#side === 'shared') {
       throw new UnsupportedOperationError('a read lock has no conditions', { path: this.#site.path });
     }
-    const nodeName =
-      name === undefined ? `#${++this.#unnamedConditions}` : escapeName(checkName('name', name));
-    return new Condition(this.#ownership, nodeName);
+    return new Condition(
+      this.#ownership,
+      name === undefined ? ++this.#unnamedConditions : checkName('name', name),
+    );
   }
 
   /** Whether anyone waits on a condition of this lock, which the caller must hold. */
@@ -171,5 +178,10 @@ export class Lock<H extends Hold = Hold> {
   async getWaitQueueLength(condition: Condition): Promise<number> {
     if (!(condition instanceof Condition)) throw new TypeError(wanted('condition', 'a Condition', condition));
     return Condition.countWaiters(condition, this.#ownership);
+  }
+
+  async #try(limits: Limits): Promise<H | null> {
+    const hold = await trying(this.#site, limits, (wait) => this.#ownership.lock(this.#side, wait, true));
+    return (hold as H | undefined) ?? null;
   }
 }

@@ -7,9 +7,10 @@ import { warn } from '../../core/diagnostics.js';
 import { IllegalMonitorStateError } from '../../core/errors.js';
 import { Gate } from '../../core/gate.js';
 import { optionLimits, type WaitOptions } from '../../core/limits.js';
-import { noop } from '../../core/timers.js';
-import type { Line, Rejoining } from '../../synchronizer/line/line.js';
-import { Grant } from '../../synchronizer/line/ticket.js';
+import type { Line } from '../../synchronizer/line/line.js';
+import { discard } from '../../synchronizer/hold/grant.js';
+import { LineGrant } from '../../synchronizer/line/line-grant.js';
+import type { QueueOptions } from '../../synchronizer/line/local-queue.js';
 import { Context, type Scope } from '../../synchronizer/hold/context.js';
 import { holdOn, type Hold } from '../../synchronizer/hold/hold.js';
 import { LooseHolds } from '../../synchronizer/hold/loose-holds.js';
@@ -37,12 +38,12 @@ export class Ownership {
   readonly #claims: Record<Side, Claim>;
 
   constructor(line: Line, exclusive: Claim) {
-    const { runtime, path } = line.folder;
+    const { runtime, path } = line.site;
     if (!clientNumbers.has(runtime)) clientNumbers.set(runtime, ++lastClientNumber);
     this.line = line;
     this.key = `${clientNumbers.get(runtime)} ${exclusive.family} ${path}`;
     this.#claims = { exclusive, shared: READ };
-    this.anonymous = new LooseHolds(() =>
+    this.anonymous = new LooseHolds(runtime.platform, () =>
       warn(
         'ANONYMOUS_HOLD',
         `${path}: a caller has waited 5 s behind an anonymous lock() on the same object, which cannot be re-entered. ${ADVICE}.`,
@@ -65,7 +66,7 @@ export class Ownership {
     const count = tenure
       ? tenure.counts[side].findLast((each) => !each.scoped)
       : this.anonymous.find((each) => each.side === side);
-    if (count && !count.possession.isSuspended) return count.hold.release();
+    if (count && !count.grant.isSuspended) return count.hold.release();
     const inScope = !count && tenure?.possession(side);
     throw this.misuse(inScope ? 'unlock() cannot end the hold of withLock' : NOT_HELD);
   }
@@ -77,14 +78,14 @@ export class Ownership {
     fn: (hold: Hold) => T | PromiseLike<T>,
   ): Promise<T> {
     checkFunction('fn', fn);
-    const wait = new Wait(this.line.folder.site, optionLimits(options));
+    const wait = new Wait(this.line.site, optionLimits(options));
     let scope: Scope | Gate | undefined;
     let hold: Hold;
     try {
-      wait.throwIfCancelled();
+      wait.throwIfLeft();
       while ((scope = openScope(this.key)) instanceof Gate) {
-        wait.attempted();
-        await scope.opened(wait);
+        const gate = scope;
+        await wait.park((stop) => gate.opened(stop));
       }
       hold = await this.#addCount(scope.tenure, side, wait, 'scoped');
     } catch (error) {
@@ -112,17 +113,17 @@ export class Ownership {
     const count = tenure
       ? tenure.counts.exclusive[0]
       : this.anonymous.find(({ side }) => side === 'exclusive');
-    if (!count || count.possession.isSuspended) throw this.misuse(NOT_HELD);
-    count.possession.throwIfLost();
+    if (!count || count.grant.isSuspended) throw this.misuse(NOT_HELD);
+    count.grant.throwIfLost();
     return count;
   }
 
-  takeGrant(side: Side, wait: Wait, rejoining?: Rejoining): Promise<Grant> {
+  takeGrant(side: Side, wait: Wait, rejoining?: QueueOptions): Promise<LineGrant> {
     return this.anonymous.admit(wait, () => this.line.acquire(this.#claims[side], wait, rejoining));
   }
 
   misuse(message: string): IllegalMonitorStateError {
-    return new IllegalMonitorStateError(message, { path: this.line.folder.path });
+    return new IllegalMonitorStateError(message, { path: this.line.path });
   }
 
   /** `undefined` for an anonymous caller. */
@@ -157,15 +158,10 @@ export class Ownership {
     }
   }
 
-  async #downgrade(written: Possession, wait: Wait): Promise<Grant> {
+  async #downgrade(written: Possession, wait: Wait): Promise<LineGrant> {
     written.throwIfLost();
-    const granted = written.ticket.downgrade().then((ticket) => new Grant(ticket));
-    try {
-      return await written.lost.race(wait.race(granted));
-    } catch (error) {
-      void granted.then((grant) => grant.discard(), noop);
-      throw error;
-    }
+    const granted = written.entry.addHeir(READ).then((heir) => new LineGrant(heir));
+    return wait.acquire(granted, discard, written.lost);
   }
 
   #count(tenure: Tenure, side: Side, possession: Possession, kind: CountKind): Hold {
@@ -176,20 +172,27 @@ export class Ownership {
       this.#tally(count, -1);
       tenure.onSettled?.();
       if (tenure.isEmpty) tenure.endConditionWait?.();
-      if (counts.length === 0) await possession.surrender();
+      if (counts.length === 0) await possession.release();
       else possession.throwIfLost();
     });
-    const count: Count = { tenure, side, possession, hold, scoped: kind === 'scoped', home: this.anonymous };
+    const count: Count = {
+      tenure,
+      side,
+      grant: possession,
+      hold,
+      scoped: kind === 'scoped',
+      home: this.anonymous,
+    };
     counts.push(count);
     this.#tally(count, 1);
     if (kind === 'anonymous') this.anonymous.add(count);
     return hold;
   }
 
-  #tally({ side, possession }: Count, change: 1 | -1): void {
+  #tally({ side, grant: possession }: Count, change: 1 | -1): void {
     if (side !== 'shared') return;
-    const table = readCounts(this.line.folder.runtime);
-    const { id } = possession.ticket.node;
+    const table = readCounts(this.line.site.runtime);
+    const { id } = possession.entry;
     const total = (table.get(id) ?? 0) + change;
     if (total > 0) table.set(id, total);
     else table.delete(id);

@@ -1,18 +1,18 @@
 import { Cancellation } from '../../core/cancellation.js';
-import { diagnostics } from '../../core/diagnostics.js';
-import { noop, type Undo } from '../../core/timers.js';
-import type { Grant, Ticket } from '../../synchronizer/line/ticket.js';
+import { noop, type Undo } from '../../core/undo.js';
+import type { Grant } from '../../synchronizer/hold/grant.js';
+import type { Entry } from '../../synchronizer/line/entry.js';
+import type { LineGrant } from '../../synchronizer/line/line-grant.js';
 
 /** What one owner has of one line. It spans re-entries, and the grants before and after a condition wait. */
-export class Possession {
-  /** Cancelled with a `HoldLostError`. A lost possession never comes back. */
+export class Possession implements Grant {
   readonly lost = new Cancellation();
-  ticket!: Ticket;
-  token!: bigint;
-  #grant: Grant | undefined;
+  entry!: Entry;
+  token: bigint | undefined;
+  #grant: LineGrant | undefined;
   #stopListening: Undo = noop;
 
-  constructor(grant: Grant) {
+  constructor(grant: LineGrant) {
     this.resume(grant);
   }
 
@@ -21,16 +21,15 @@ export class Possession {
     return !this.#grant && !this.lost.cancelled;
   }
 
-  resume(grant: Grant): void {
+  resume(grant: LineGrant): void {
     this.#grant = grant;
-    this.ticket = grant.ticket;
+    this.entry = grant.entry;
     this.token = grant.token;
-    diagnostics.grant(this.#describe());
-    this.#stopListening = grant.ticket.lost.onCancel((error) => this.lose(error));
+    this.#stopListening = grant.lost.onCancel((error) => this.lost.cancel(error));
   }
 
   isValid(): boolean {
-    return this.#grant !== undefined && this.ticket.isValid() && !this.lost.cancelled;
+    return this.#grant !== undefined && this.#grant.isValid() && !this.lost.cancelled;
   }
 
   throwIfLost(): void {
@@ -38,30 +37,12 @@ export class Possession {
     this.lost.throwIfCancelled();
   }
 
-  lose(error: unknown): void {
-    if (this.lost.cancelled) return;
-    this.lost.cancel(error);
-    diagnostics.lost({ ...this.#describe(), error });
-  }
-
-  /** Gives the grant back, and then rejects if it had been lost. */
-  async surrender(): Promise<void> {
+  async release(): Promise<void> {
     this.isValid();
     const grant = this.#grant;
     this.#grant = undefined;
     this.#stopListening();
-    if (grant) diagnostics.release(this.#describe());
     await grant?.release();
     this.lost.throwIfCancelled();
-  }
-
-  #describe(): Parameters<typeof diagnostics.grant>[0] {
-    const { folder, claim } = this.ticket;
-    return {
-      client: folder.runtime.settings.name,
-      path: folder.site.path,
-      mode: claim.mode,
-      fencingToken: claim.mode === 'exclusive' ? this.token : undefined,
-    };
   }
 }

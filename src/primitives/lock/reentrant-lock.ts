@@ -1,5 +1,5 @@
 import type { Client } from '../../client/client.js';
-import { siteOf } from '../../client/wait.js';
+import { siteOf } from '../../client/site.js';
 import { MUTEX } from '../../format/contender-name.js';
 import type { ExclusiveHold } from '../../synchronizer/hold/hold.js';
 import { Lock, ownershipOf, type LockOptions } from './lock.js';

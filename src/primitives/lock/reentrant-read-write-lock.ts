@@ -1,9 +1,9 @@
 import type { Observable } from 'rxjs';
 import type { Client } from '../../client/client.js';
-import { querying, siteOf } from '../../client/wait.js';
+import { siteOf } from '../../client/site.js';
+import { querying } from '../../client/wait.js';
 import { idOf, WRITE } from '../../format/contender-name.js';
-import { countAdmitted } from '../../format/rules.js';
-import type { Folder } from '../../synchronizer/line/folder.js';
+import type { Line } from '../../synchronizer/line/line.js';
 import type { LockState } from '../../synchronizer/line/roster.js';
 import type { ExclusiveHold } from '../../synchronizer/hold/hold.js';
 import { readCounts } from './ownership.js';
@@ -17,14 +17,14 @@ import { Lock, ownershipOf, type LockOptions } from './lock.js';
  * write lock is an `IllegalMonitorStateError`, and the tries give false.
  */
 export class ReentrantReadWriteLock {
-  readonly #folder: Folder;
+  readonly #line: Line;
   readonly #read: Lock;
   readonly #write: Lock<ExclusiveHold>;
 
   /** Does no I/O. Objects of one client and path are the same lock. */
   constructor(client: Client, path: string, options?: LockOptions) {
     const ownership = ownershipOf(siteOf(client, path), WRITE, options);
-    this.#folder = ownership.line.folder;
+    this.#line = ownership.line;
     this.#read = new Lock(ownership, 'shared');
     this.#write = new Lock(ownership, 'exclusive');
   }
@@ -46,10 +46,10 @@ export class ReentrantReadWriteLock {
 
   /** How many read holds there are. Another client's re-entries, and its readers that share a node, count once. */
   async getReadLockCount(): Promise<number> {
-    const view = await querying(this.#folder.site, (session) => this.#folder.view(session));
-    const local = readCounts(this.#folder.runtime);
+    const view = await querying(this.#line.site, (session) => this.#line.view(session));
+    const local = readCounts(this.#line.site.runtime);
     return view.contenders
-      .slice(0, countAdmitted(view))
+      .slice(0, view.admitted)
       .filter(({ claim }) => claim.mode === 'shared')
       .reduce((sum, { name }) => sum + (local.get(idOf(name)) ?? 1), 0);
   }

@@ -9,7 +9,7 @@ export type Side = 'exclusive' | 'shared';
 export interface Count {
   readonly tenure: Tenure;
   readonly side: Side;
-  readonly possession: Possession;
+  readonly grant: Possession;
   readonly hold: Hold;
   /** A scope's own count, which `unlock()` cannot remove. */
   readonly scoped: boolean;
@@ -48,6 +48,6 @@ export class Tenure {
   }
 
   possession(side: Side): Possession | undefined {
-    return this.counts[side][0]?.possession;
+    return this.counts[side][0]?.grant;
   }
 }

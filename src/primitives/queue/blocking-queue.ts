@@ -1,30 +1,28 @@
 import type { Client } from '../../client/client.js';
-import type { Reader } from '../../client/replies.js';
-import { calling, siteOf, trying, waiting, type Site, type Wait } from '../../client/wait.js';
+import { siteOf, type Site } from '../../client/site.js';
+import { trying, waiting, type Wait } from '../../client/wait.js';
 import { checkFunction, checkInteger, checkOptions } from '../../core/arguments.js';
 import { ValueCodec, type CodecOptions } from '../../core/codec.js';
-import { WAITER } from '../../format/contender-name.js';
+import { isRefusal } from '../../core/errors.js';
 import {
-  isTimed,
   javaLimits,
+  ONCE,
   optionLimits,
   signalLimits,
   type AbortOptions,
   type WaitOptions,
 } from '../../core/limits.js';
 import type { TimeUnit } from '../../core/time-unit.js';
-import { waitingLine, waitToUpdate } from '../../synchronizer/cell/guarded.js';
-import { Items, survey, type Survey } from './nodes.js';
-import { consume, pickUp, work, type InHand } from './taking.js';
+import { WAITER } from '../../format/contender-name.js';
+import { itemPath } from '../../format/queue.js';
+import { WaitingLine } from '../../synchronizer/cell/waiting-line.js';
+import { DEFAULT_CAPACITY, QueueNodes, sizeOf, survey, type Survey } from './nodes.js';
+import { consume, pickUp, takeAtQuota, work, type InHand } from './taking.js';
 
 /** The options of a queue. */
 export interface QueueOptions<T> extends CodecOptions<T> {
   /** How many items may wait. Default: what the queue was made with, or 65,536 for a new one. */
   readonly capacity?: number | undefined;
-}
-
-function sizeOf({ head, tail, returned }: Survey): number {
-  return tail - head + returned.length;
 }
 
 /**
@@ -33,14 +31,14 @@ function sizeOf({ head, tail, returned }: Survey): number {
  */
 export class BlockingQueue<T> {
   readonly #site: Site;
-  readonly #items: Items;
+  readonly #nodes: QueueNodes;
   readonly #codec: ValueCodec<T>;
 
-  /** Does no I/O. The first use creates the queue, or attaches to it. */
+  /** Does no I/O. The first use creates the queue or attaches to it, but with no `capacity` a mere look creates nothing. */
   constructor(client: Client, path: string, options?: QueueOptions<T>) {
     const { capacity, codec } = checkOptions(options, 'capacity', 'codec');
     this.#site = siteOf(client, path);
-    this.#items = new Items(
+    this.#nodes = new QueueNodes(
       this.#site,
       capacity === undefined ? undefined : checkInteger('capacity', capacity, 1),
     );
@@ -59,9 +57,7 @@ export class BlockingQueue<T> {
   offer(item: T, timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
   async offer(item: T, ...args: unknown[]): Promise<boolean> {
     const data = this.#codec.encode(item);
-    const limits = javaLimits(args, 0);
-    if (!isTimed(args)) return (await calling(this.#site, (wait) => this.#items.add(data, wait))) ?? false;
-    return (await trying(this.#site, limits, (wait) => this.#put(data, wait))) ?? false;
+    return (await trying(this.#site, javaLimits(args, ONCE), (wait) => this.#put(data, wait))) ?? false;
   }
 
   /**
@@ -69,7 +65,7 @@ export class BlockingQueue<T> {
    * the call rejects with a `MismatchError` that says where to.
    */
   async take(options?: AbortOptions): Promise<T> {
-    return (await waiting(this.#site, signalLimits(options), (wait) => this.#take(wait, true)))!.value;
+    return (await waiting(this.#site, signalLimits(options), (wait) => this.#take(wait))).value;
   }
 
   /** Removes and gives the oldest item, or `undefined` if there is none. */
@@ -77,15 +73,14 @@ export class BlockingQueue<T> {
   /** Removes and gives the oldest item, or `undefined` if the time runs out before there is one. */
   poll(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<T | undefined>;
   async poll(...args: unknown[]): Promise<T | undefined> {
-    const limits = javaLimits(args, 0);
-    if (!isTimed(args)) return (await calling(this.#site, (wait) => this.#take(wait, false)))?.value;
-    return (await trying(this.#site, limits, (wait) => this.#take(wait, true)))?.value;
+    return (await trying(this.#site, javaLimits(args, ONCE), (wait) => this.#take(wait)))?.value;
   }
 
   /**
    * Waits for an item and runs `fn` on it. The item is removed when `fn` returns, and goes back to the front
    * of the queue if `fn` throws or this process dies, so each is processed at least once.
-   * The `signal` given to `fn` aborts when the item may go to another worker.
+   * The `signal` given to `fn` aborts when the item may go to another worker. The item then goes back, whatever
+   * `fn` returns, and this rejects with `HoldLostError`.
    */
   async withItem<R>(
     fn: (item: T, signal: AbortSignal) => R | PromiseLike<R>,
@@ -95,19 +90,19 @@ export class BlockingQueue<T> {
     const item = await waiting(this.#site, optionLimits(options), async (wait) => {
       for (;;) {
         const next = await this.#pickUp(wait);
-        if (next.claimed.session.lease.isValid()) return next;
+        if (next.claimed.session.lease.isRunning()) return next;
         await next.claimed.giveBack();
       }
     });
-    return work(this.#items, item, fn);
+    return work(item, fn);
   }
 
   /** Gives the oldest item without removing it, or `undefined` if there is none. */
   peek(): Promise<T | undefined> {
-    return this.#items.cell.query(async (incarnation, reader) => {
+    return this.#nodes.cell.query(async (incarnation, reader) => {
       for (let missing: string | undefined; ;) {
         const now = await survey(incarnation, reader);
-        const path = `${incarnation.folder}/items/${now.returned[0] ?? now.head}`;
+        const path = itemPath(incarnation.folder, now.returned[0] ?? now.head);
         if (sizeOf(now) === 0 || path === missing) return undefined;
         const item = await reader.read('getData', path);
         if (item) return this.#codec.decode(item.data, path);
@@ -118,53 +113,63 @@ export class BlockingQueue<T> {
 
   /** How many items are waiting. Those that `withItem` is working on do not count. */
   async size(): Promise<number> {
-    return sizeOf(await this.#items.cell.query(survey));
+    const now = await this.#nodes.cell.query(survey);
+    return now ? sizeOf(now) : 0;
   }
 
   /** How many more items can be added without waiting. */
   async remainingCapacity(): Promise<number> {
-    const { capacity, head, tail } = await this.#items.cell.get();
-    return capacity - (tail - head);
+    const now = await this.#nodes.cell.query(survey);
+    return now ? Math.max(0, now.capacity - sizeOf(now)) : DEFAULT_CAPACITY;
   }
 
   /** Removes the queue and its items from ZooKeeper. Its waiters, and objects that have used it, get `DestroyedError`. */
   destroy(): Promise<void> {
-    return this.#items.cell.destroy();
+    return this.#nodes.cell.destroy();
   }
 
   #put(data: Buffer, wait: Wait): Promise<true> {
-    const hasRoom = ({ capacity, head, tail }: Survey): boolean => tail - head < capacity;
-    return this.#whenPossible('putters', hasRoom, () => this.#items.add(data, wait), wait);
+    const hasRoom = (now: Survey): boolean => sizeOf(now) < now.capacity;
+    return this.#whenPossible('putters', hasRoom, () => this.#nodes.add(data, wait), wait);
   }
 
   #pickUp(wait: Wait): Promise<InHand<T>> {
     return this.#whenPossible(
       'takers',
       (now) => sizeOf(now) > 0,
-      () => pickUp(this.#items, this.#codec, wait),
+      () => pickUp(this.#nodes, this.#codec, wait),
       wait,
     );
   }
 
-  async #take(wait: Wait, mayWait: boolean): Promise<InHand<T> | undefined> {
+  async #take(wait: Wait): Promise<{ value: T }> {
+    const attempt = (): Promise<InHand<T> | { value: T } | undefined> =>
+      pickUp(this.#nodes, this.#codec, wait).catch((error: unknown) => {
+        if (isRefusal(error, 'QUOTA_EXCEEDED')) return takeAtQuota(this.#nodes, this.#codec, wait);
+        throw error;
+      });
     for (;;) {
-      const item = await (mayWait ? this.#pickUp(wait) : pickUp(this.#items, this.#codec, wait));
-      if (!item || (await consume(this.#items, item, wait))) return item;
+      const item = await this.#whenPossible('takers', (now) => sizeOf(now) > 0, attempt, wait);
+      if (!('claimed' in item) || (await consume(item, wait))) return item;
     }
   }
 
   async #whenPossible<R>(
-    side: 'putters' | 'takers',
+    name: 'putters' | 'takers',
     test: (now: Survey) => boolean,
     attempt: () => Promise<R | undefined>,
     wait: Wait,
   ): Promise<R> {
     const result = await attempt();
     if (result !== undefined) return result;
-    wait.attempted();
-    const incarnation = await this.#items.cell.attach(wait);
-    const isPossible = async (reader: Reader): Promise<boolean> => test(await survey(incarnation, reader));
-    const line = waitingLine(incarnation, side, { family: WAITER.family, fair: false });
-    return waitToUpdate({ line, claim: WAITER, isPossible, attempt }, wait);
+    // A try leaves here, before it could create the queue.
+    wait.park((stop) => stop.throwIfCancelled());
+    const incarnation = await this.#nodes.cell.attach(wait);
+    const line = new WaitingLine(
+      incarnation,
+      { name, family: WAITER.family, fair: false },
+      async (_, reader) => test(await survey(incarnation, reader)),
+    );
+    return line.update(WAITER, attempt, wait);
   }
 }

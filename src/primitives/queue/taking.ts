@@ -1,11 +1,21 @@
-/** Getting one item out of a queue and into the caller's hands, with none lost on the way. */
-import { creation } from '../../client/tree.js';
-import { calling, type Wait } from '../../client/wait.js';
+/**
+ * Getting one item out of a queue and into the caller's hands, with none lost on the way.
+ *
+ * An item is removed only once its value has been read and decoded, and only while its caller is there. If the
+ * caller leaves with a removal unsettled, the value goes with the error, and is also put back should the removal
+ * turn out to have gone through. So the item is in the queue or with the caller, and at worst in both.
+ */
+import { creation, deletion } from '../../client/tree.js';
+import { calling, waiting, type Wait } from '../../client/wait.js';
 import type { ValueCodec } from '../../core/codec.js';
-import { withoutOwner } from '../../core/context.js';
+import { callersContext } from '../../core/context.js';
 import { HoldLostError, OutcomeUnknownError } from '../../core/errors.js';
-import { noop } from '../../core/timers.js';
-import type { Claimed, Items } from './nodes.js';
+import { FOREVER } from '../../core/limits.js';
+import { noop } from '../../core/undo.js';
+import { itemPath, rejectedPath, takenPath, type Ends } from '../../format/queue.js';
+import type { Cell } from '../../synchronizer/cell/cell.js';
+import type { Claimed } from './claimed.js';
+import { nextOut, sizeOf, type QueueNodes } from './nodes.js';
 
 export interface InHand<T> {
   readonly claimed: Claimed;
@@ -15,64 +25,122 @@ export interface InHand<T> {
 
 /** Claims and decodes the next item, or gives `undefined` if there is none. One that cannot be decoded is set aside. */
 export async function pickUp<T>(
-  items: Items,
+  nodes: QueueNodes,
   codec: ValueCodec<T>,
   wait: Wait,
 ): Promise<InHand<T> | undefined> {
+  const { runtime } = nodes.cell.site;
   for (;;) {
-    const claimed = await items.claim(wait);
+    const claimed = await nodes.claim(wait);
     if (!claimed) return undefined;
-    const data = await wait.race(items.readClaimed(claimed)).catch(async (error: unknown) => {
-      await items.cell.site.runtime.whileReachable(claimed.giveBack());
+    const data = await wait.read(claimed.read()).catch(async (error: unknown) => {
+      await runtime.whileReachable(claimed.giveBack());
       throw error;
     });
     if (!data) continue;
+    const aside = rejectedPath(claimed.incarnation.folder, claimed.item);
     try {
-      return { claimed, data, value: codec.decode(data, claimed.rejectedPath) };
+      return { claimed, data, value: codec.decode(data, aside) };
     } catch (error) {
-      const keep = creation(items.cell.site.runtime, claimed.rejectedPath, 'persistent', data);
-      if (await wait.outcome(items.finish(claimed, [keep]))) throw error;
+      if (await wait.outcome(claimed.finish(() => true, [creation(runtime, aside, 'persistent', data)])))
+        throw error;
     }
   }
 }
 
 /** Removes the item for the caller. Gives false if it went back to the queue instead. */
-export async function consume<T>(items: Items, { claimed, data }: InHand<T>, wait: Wait): Promise<boolean> {
-  const finished = items.finish(claimed);
-  try {
-    return await wait.outcome(finished);
-  } catch (error) {
-    // The caller leaves without the value. If the removal turns out to have gone through, it is undone.
-    if (error instanceof OutcomeUnknownError)
-      void finished.then((gone) => (gone ? items.restore(claimed, data) : undefined)).catch(noop);
+export function consume<T>({ claimed, data, value }: InHand<T>, wait: Wait): Promise<boolean> {
+  let isWanted = true;
+  const removal = claimed.finish(() => isWanted);
+  return handOver(
+    claimed.cell,
+    claimed.incarnation.folder,
+    { item: claimed.item, data, value },
+    removal,
+    wait,
+  ).finally(() => (isWanted = false));
+}
 
-    throw error;
+/** Takes an item with no claim, by one write that creates nothing: that is all that a server allows at a hard quota. */
+export async function takeAtQuota<T>(
+  nodes: QueueNodes,
+  codec: ValueCodec<T>,
+  wait: Wait,
+): Promise<{ value: T } | undefined> {
+  const { cell } = nodes;
+  const incarnation = await cell.attach(wait);
+  const { folder } = incarnation;
+  for (;;) {
+    const { seen } = await nodes.survey(incarnation, wait, true);
+    if (sizeOf(seen) === 0) return undefined;
+    const item = seen.returned[0] ?? seen.head;
+    const path = itemPath(folder, item);
+    const data = (await wait.query((session) => session.read('getData', path)))?.data;
+    const taken = data && { item, data, value: codec.decode(data, path) };
+    const removal = cell.submit((state) => {
+      const next = nextOut(state, seen);
+      if (next?.item !== item) return { result: false, isTentative: true };
+      const writes = [
+        ...(taken ? [deletion(path)] : []),
+        ...(next.isReturned ? [deletion(takenPath(folder, item))] : []),
+      ];
+      return { result: true, state: next.after, writes };
+    }, wait);
+    if (!taken) await wait.outcome(removal);
+    else if (await handOver(cell, folder, taken, removal, wait)) return taken;
   }
 }
 
-/** Runs `fn` while the item is claimed, and removes it only if `fn` succeeds. */
+async function handOver<T>(
+  cell: Cell<Ends>,
+  folder: string,
+  { item, data, value }: { item: number; data: Buffer; value: T },
+  removal: Promise<boolean>,
+  wait: Wait,
+): Promise<boolean> {
+  const { site } = cell;
+  const restore = (): Promise<void> => {
+    const writes = [
+      creation(site.runtime, itemPath(folder, item), 'persistent', data),
+      creation(site.runtime, takenPath(folder, item), 'persistent'),
+    ];
+    return waiting(site, FOREVER, (own) => cell.update(() => ({ result: undefined, writes }), own));
+  };
+  try {
+    return await wait.outcome(removal);
+  } catch (error) {
+    if (!(error instanceof OutcomeUnknownError)) throw error;
+    // This is not `wait.acquire`, which would undo a removal that the caller can still be given.
+    void removal.then((gone) => (gone ? restore() : undefined)).catch(noop);
+    // Not enumerable, so that a log of the error does not show it.
+    throw Object.defineProperty(error, 'item', { value });
+  }
+}
+
+/** Runs `fn` while the item is claimed, and removes it only if `fn` succeeds and was never told to stop. */
 export async function work<T, R>(
-  items: Items,
   { claimed, value }: InHand<T>,
   fn: (item: T, signal: AbortSignal) => R | PromiseLike<R>,
 ): Promise<R> {
-  const { site } = items.cell;
-  const { session } = claimed;
+  const { session, incarnation } = claimed;
+  const { site } = incarnation;
   const lost = (): HoldLostError => new HoldLostError('the item may have gone to another worker', site);
   const controller = new AbortController();
-  const stopListening = session.lease.term.onCancel(() => withoutOwner(() => controller.abort(lost())));
-  session.ownNodes++;
+  const inContext = callersContext();
+  const abort = (): void => inContext(() => controller.abort(lost()));
+  const undos = [session.lease.term.onCancel(abort), session.audit.add(claimed.path, abort)];
   let result: R;
   try {
     result = await fn(value, controller.signal);
+    // Asking notices a lapse whose timer has yet to fire.
+    session.lease.isRunning();
+    controller.signal.throwIfAborted();
   } catch (error) {
+    for (const undo of undos) undo();
     await claimed.giveBack();
     throw error;
-  } finally {
-    session.ownNodes--;
-    stopListening();
   }
-  if (session.ended.cancelled || !(await calling(site, (wait) => wait.outcome(items.finish(claimed)))))
-    throw lost();
+  for (const undo of undos) undo();
+  if (!(await calling(site, (wait) => wait.outcome(claimed.finish(() => true))))) throw lost();
   return result;
 }

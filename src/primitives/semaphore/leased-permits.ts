@@ -1,71 +1,77 @@
-/**
- * Permits that go with their holder's session: a line in which each node's name carries its weight, and a
- * cell that holds the size. A node is admitted when the weights up to it fit.
- */
-import type { Observable } from 'rxjs';
-import type { Reader } from '../../client/replies.js';
-import { attempting, type Site, type Wait } from '../../client/wait.js';
-import { MIN_INT } from '../../core/arguments.js';
+/** Permits that go with their holder's session. format/semaphore.ts has the rule, and policy.ts how waiters sleep. */
+import { map, type Observable } from 'rxjs';
+import { failed, valueOf } from '../../client/replies.js';
+import type { Session } from '../../client/session.js';
+import type { Site } from '../../client/site.js';
+import { creation, deletion } from '../../client/tree.js';
+import { calling, querying, trying, type Wait } from '../../client/wait.js';
+import { DestroyedError } from '../../core/errors.js';
+import { ONCE } from '../../core/limits.js';
+import { ANY_VERSION } from '../../core/znode.js';
+import { statePath } from '../../format/cell.js';
 import { permitsClaim } from '../../format/contender-name.js';
-import { IllegalMonitorStateError } from '../../core/errors.js';
-import { isBetween, isDigits } from '../../format/record.js';
-import type { Cell } from '../../synchronizer/cell/cell.js';
-import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
-import { countAdmitted, permitsOf, type Capacity, type View } from '../../format/rules.js';
+import {
+  DISMISSED,
+  notedSize,
+  permitsOf,
+  permitsRule,
+  SEMAPHORE,
+  type LeasedSize,
+  type StoredSize,
+} from '../../format/semaphore.js';
+import { follow } from '../../observables/follow.js';
+import { Cell } from '../../synchronizer/cell/cell.js';
+import { destroyed } from '../../synchronizer/cell/incarnation.js';
+import type { Hold } from '../../synchronizer/hold/hold.js';
 import { Line } from '../../synchronizer/line/line.js';
+import type { View } from '../../synchronizer/line/policy.js';
 import { Roster } from '../../synchronizer/line/roster.js';
-import { Context, type TaskState } from '../../synchronizer/hold/context.js';
-import { holdOn, type Hold } from '../../synchronizer/hold/hold.js';
-import { LooseHolds } from '../../synchronizer/hold/loose-holds.js';
-import { Possession } from '../lock/possession.js';
-import { checkNoOverflow, semaphoreCell, type Permits, type SemaphoreState, type Sized } from './permits.js';
-
-/** See `Capacity`. */
-interface Size extends Sized {
-  readonly peak: number;
-  readonly floor: string;
-}
-
-/** The permits of one `acquire`. */
-interface Portion {
-  readonly possession: Possession;
-  readonly hold: Hold;
-  readonly task: TaskState | undefined;
-  permits: number;
-}
-
-function capacityOf({ size, peak, floor }: Size, zxid: bigint = 0n): Capacity {
-  return { size, peak, floor: BigInt(floor), zxid };
-}
-
-function availableIn(view: View): number {
-  return view.capacity!.size - permitsOf(view.contenders.slice(0, countAdmitted(view)));
-}
+import { checkMode, checkNoOverflow, checkSize, type Permits, type SemaphoreState } from './permits.js';
+import { permitsPolicy } from './policy.js';
+import { Portions } from './portions.js';
 
 export class LeasedPermits implements Permits {
   readonly state$: Observable<SemaphoreState>;
-  readonly #cell: Cell<Size>;
-  readonly #fair: boolean;
-  readonly #portions = new LooseHolds<Portion>();
-  #releasable = 0;
-  #line: Line | undefined;
+  readonly #site: Site;
+  readonly #size: number;
+  readonly #line: Line<StoredSize>;
+  readonly #portions: Portions;
+  /** The life of the semaphore that this object has seen. It stays with the first cell, as every primitive does. */
+  #life:
+    { readonly is: 'unseen' | 'cell-less' | 'destroyed' } | { readonly is: 'stored'; readonly id: string } = {
+    is: 'unseen',
+  };
+  /** Whether its number has been found to agree with the stored size. A resize does not undo that. */
+  #agrees = false;
 
   constructor(site: Site, size: number, fair: boolean) {
-    const initial = { leased: true, size, peak: size, floor: '-1' };
-    this.#cell = semaphoreCell(
-      site,
-      initial,
-      (fields) =>
-        isBetween(fields.peak, 0) && isBetween(fields.size, MIN_INT, fields.peak) && isDigits(fields.floor),
-    );
-    this.#fair = fair;
-    let roster: Roster | undefined;
-    this.state$ = this.#cell.stream('semaphore', async (incarnation, reader) => {
-      const { view, state } = await (roster ??= new Roster(this.#lineOf(incarnation).folder)).readState(
-        reader,
-      );
-      return { ...state, permits: view.capacity!.size, available: availableIn(view) };
+    this.#site = site;
+    this.#size = size;
+    this.#portions = new Portions(site);
+    const policy = permitsPolicy(site, size, {
+      hasCell: () => this.#life.is === 'stored',
+      inspect: ({ state }) => this.#inspect(state),
+      resized: () => this.#line.stopHandOffs(),
+      dismissed: () => {
+        this.#life = { is: 'destroyed' };
+        throw destroyed(site, SEMAPHORE);
+      },
     });
+    this.#line = new Line(site, policy, { fair });
+    this.#line.variant = String(size);
+    const roster = new Roster(this.#line);
+    this.state$ = follow(
+      site.runtime,
+      `semaphore ${site.path}`,
+      (reader) => roster.readParticipants(reader),
+      ({ view, participants }) => ({ view, participants: structuredClone(participants) }),
+    ).pipe(
+      map(({ view, participants }) => ({
+        ...participants,
+        permits: this.#sizeIn(this.#see(view)),
+        available: this.#availableIn(view),
+      })),
+    );
   }
 
   async acquire(
@@ -73,58 +79,35 @@ export class LeasedPermits implements Permits {
     wait: Wait,
     scoped: boolean,
   ): Promise<{ hold: Hold; release: () => Promise<void> }> {
-    const { task } = Context.current();
-    const line = this.#line ?? this.#lineOf(await this.#cell.attach(wait));
-    const possession = new Possession(
-      await this.#portions.admit(wait, () => line.acquire(permitsClaim(permits), wait)),
+    if (this.#life.is === 'destroyed') throw destroyed(this.#site, SEMAPHORE);
+    const hold = await this.#portions.acquire(permits, wait, scoped, () =>
+      this.#line.acquire(permitsClaim(permits), wait),
     );
-    const hold = holdOn(possession, () => {
-      if (this.#portions.delete(portion)) this.#releasable -= portion.permits;
-      return possession.surrender();
-    });
-    const portion: Portion = { possession, hold, task, permits };
-    if (!scoped && permits === 0) {
-      // It has waited its turn, and no `release(n)` would ever come for its node.
-      await line.folder.runtime.whileReachable(hold.release());
-    } else if (!scoped) {
-      this.#portions.add(portion);
-      this.#releasable += permits;
-    }
     return { hold, release: () => hold.release() };
   }
 
-  async release(permits: number): Promise<void> {
-    if (permits > this.#releasable) {
-      const message = `cannot release ${permits} when this object holds ${this.#releasable} from acquire; for permits that anyone may release, use { leased: false }`;
-      throw new IllegalMonitorStateError(message, this.#cell.site);
-    }
-    const released: Promise<void>[] = [];
-    for (let left = permits; left > 0;) {
-      const portion = this.#choose(left);
-      const taken = Math.min(left, portion.permits);
-      released.push(taken === portion.permits ? portion.hold.release() : this.#releasePart(portion, taken));
-      left -= taken;
-    }
-    await Promise.all(released);
+  release(permits: number): Promise<void> {
+    return this.#portions.release(permits);
   }
 
   async available(): Promise<number> {
-    return availableIn(await this.#view());
+    return this.#availableIn(await this.#view());
   }
 
-  queueLength(): Promise<number> {
-    return this.#cell.query((incarnation, reader) => this.#lineOf(incarnation).countWaiting(reader));
+  async queueLength(): Promise<number> {
+    return this.#line.countWaiting(await this.#view());
   }
 
   async drain(): Promise<number> {
     for (let refused: number | undefined; ;) {
       const view = await this.#view();
-      const available = availableIn(view);
+      const available = this.#availableIn(view);
       if (available < 0)
         return this.#changeSize((size, held) => [Math.max(size, held), Math.min(size - held, 0)]);
-      if (available === 0 || available === refused || countAdmitted(view) < view.contenders.length) return 0;
-      if (await attempting(this.#cell.site, (wait) => this.acquire(available, wait, false))) return available;
-      refused = available;
+      const ours = view.state ? available : available - Math.max(0, this.#sizeIn(view) - this.#size);
+      if (ours <= 0 || ours === refused || view.admitted < view.contenders.length) return 0;
+      if (await trying(this.#site, ONCE, (wait) => this.acquire(ours, wait, false))) return ours;
+      refused = ours;
     }
   }
 
@@ -133,61 +116,103 @@ export class LeasedPermits implements Permits {
   }
 
   async destroy(): Promise<void> {
-    await this.#cell.destroy();
-    this.#line?.stopHandOffs();
+    const dismiss = (wait: Wait): Promise<boolean> =>
+      wait.outcome(wait.inSession((session) => this.#dismissWaiters(session)));
+    try {
+      if (await calling(this.#site, dismiss)) await this.#cell(this.#size).destroy();
+    } catch (error) {
+      if (!(error instanceof DestroyedError)) throw error;
+    }
+    this.#life = { is: 'destroyed' };
+    this.#line.stopHandOffs();
+  }
+
+  /** With no cell to delete, it tells each waiter through its node. Gives true if there is a cell instead. */
+  async #dismissWaiters(session: Session): Promise<boolean> {
+    const { runtime, path } = this.#site;
+    session.fence();
+    const { contenders, admitted, state } = this.#see(await this.#line.view(session));
+    if (state || admitted === contenders.length) return state !== undefined;
+    const data = this.#line.data(DISMISSED);
+    const replies = await Promise.all([
+      ...contenders
+        .slice(admitted)
+        .map(({ name }) =>
+          session.request({ op: 'setData', path: `${path}/${name}`, data, version: ANY_VERSION }),
+        ),
+      // Every waiter watches for a cell.
+      session.request({
+        op: 'multi',
+        writes: [creation(runtime, statePath(path), 'persistent'), deletion(statePath(path))],
+      }),
+    ]);
+    for (const reply of replies) if (!failed(reply, 'NO_NODE', 'NODE_EXISTS')) valueOf<unknown>(reply, path);
+    return failed(replies.at(-1)!, 'NODE_EXISTS');
   }
 
   /** Those who were admitted under the old size stay so: a lowered size evicts nobody. */
   async #changeSize<R>(change: (size: number, held: number) => [size: number, result: R]): Promise<R> {
-    const { contenders } = await this.#view();
-    const outcome = await this.#cell.update((state) => {
-      const holders = contenders.slice(0, countAdmitted({ contenders, capacity: capacityOf(state) }));
+    const view = await this.#view();
+    const { contenders } = view;
+    const cell = this.#cell(
+      this.#sizeIn(view),
+      view.state ? -1n : (contenders[view.admitted - 1]?.place ?? -1n),
+    );
+    const outcome = await cell.update((state) => {
+      const holders = contenders.slice(0, permitsRule(contenders, { state }));
       const [size, result] = change(state.size, permitsOf(holders));
-      if (checkNoOverflow(this.#cell.site.path, size) === state.size) return { result };
+      if (checkNoOverflow(this.#site.path, size) === state.size) return { result };
       // Another resize may have seen a later line than this one has.
       const last = holders.at(-1)?.place ?? -1n;
       const floor = last > BigInt(state.floor) ? String(last) : state.floor;
       return { result, state: { ...state, size, floor, peak: Math.max(state.peak, size) } };
     });
-    this.#line?.stopHandOffs();
+    this.#agrees = true;
+    this.#line.stopHandOffs();
     return outcome;
   }
 
-  /** Permits are alike, but their holds are not, so the likeliest to be the caller's own goes first. */
-  #choose(wanted: number): Portion {
-    const { task } = Context.current();
-    const portions = this.#portions;
-    return (
-      portions.find((each) => each.task === task && each.permits === wanted) ??
-      portions.find((each) => each.task === task) ??
-      portions.find((each) => each.permits === wanted) ??
-      portions.find(() => true)!
-    );
-  }
-
-  async #releasePart(portion: Portion, permits: number): Promise<void> {
-    portion.permits -= permits;
-    this.#releasable -= permits;
-    portion.possession.throwIfLost();
-    await portion.possession.ticket.keepOnly(portion.permits);
-  }
-
-  #view(): Promise<View> {
-    return this.#cell.query((incarnation, reader) => this.#lineOf(incarnation).folder.view(reader));
-  }
-
-  #lineOf(incarnation: Incarnation<Size>): Line {
-    const readCapacity = async (reader: Reader): Promise<Capacity> => {
-      const { state, stat } = await incarnation.read(reader);
-      this.#line?.noteSize(stat.mzxid);
-      return capacityOf(state, stat.mzxid);
-    };
-    const options = {
+  #cell(size: number, floor: bigint = -1n): Cell<LeasedSize> {
+    return new Cell<LeasedSize>(this.#site, SEMAPHORE, {
+      initial: { leased: true, size, first: size, peak: size, floor: String(floor) },
       family: 'Semaphore',
-      fair: this.#fair,
-      incarnation: incarnation.id,
-      readCapacity,
-    } as const;
-    return (this.#line ??= new Line(incarnation.site, options));
+      check: (state) => this.#see({ state }),
+    });
+  }
+
+  #view(): Promise<View<StoredSize>> {
+    return querying(this.#site, async (session) => this.#see(await this.#line.view(session)));
+  }
+
+  /** Throws unless this is the semaphore that this object has known. */
+  #see<V extends { readonly state: StoredSize }>(view: V): V {
+    const { state: stored } = view;
+    const life = this.#life;
+    if (life.is === 'destroyed' || (life.is === 'stored' && life.id !== stored?.id))
+      throw destroyed(this.#site, SEMAPHORE);
+    if (stored) checkMode(this.#site, stored.state, true);
+    this.#life = stored ? { is: 'stored', id: stored.id } : { is: 'cell-less' };
+    this.#line.variant = `${this.#size} ${stored?.id ?? ''}`.trim();
+    this.#line.noteState(stored?.stat.mzxid);
+    return view;
+  }
+
+  /** Only an object that acquires must agree with the stored size. One that looks need not know it. */
+  #inspect(stored: StoredSize): void {
+    const wasRunning = this.#life.is === 'cell-less' && this.#line.grantedAtMs > -Infinity;
+    this.#see({ state: stored });
+    if (!stored || this.#agrees) return;
+    // Someone has resized the semaphore under an object that was using it.
+    if (!wasRunning || stored.state.first === undefined) checkSize(this.#site, stored, this.#size);
+    this.#agrees = true;
+  }
+
+  #sizeIn({ contenders, admitted, state }: View<StoredSize>): number {
+    const size = state?.state.size ?? notedSize(contenders.slice(0, Math.max(admitted, 1)));
+    return size === Infinity ? this.#size : size;
+  }
+
+  #availableIn(view: View<StoredSize>): number {
+    return this.#sizeIn(view) - permitsOf(view.contenders.slice(0, view.admitted));
   }
 }

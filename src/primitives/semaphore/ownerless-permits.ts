@@ -1,50 +1,70 @@
 /** Java's own semaphore: a counter in a cell, which anyone may raise. */
 import type { Observable } from 'rxjs';
-import type { Reader } from '../../client/replies.js';
-import type { Site, Wait } from '../../client/wait.js';
-import { MIN_INT } from '../../core/arguments.js';
+import type { Site } from '../../client/site.js';
+import type { Wait } from '../../client/wait.js';
+import type { Reader } from '../../core/reader.js';
+import type { Snapshot } from '../../format/cell.js';
 import { permitsClaim } from '../../format/contender-name.js';
-import { isBetween } from '../../format/record.js';
-import type { Cell } from '../../synchronizer/cell/cell.js';
-import { waitingLine, waitToUpdate } from '../../synchronizer/cell/guarded.js';
+import { SEMAPHORE, type Counter } from '../../format/semaphore.js';
+import { Cell } from '../../synchronizer/cell/cell.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
-import type { Line } from '../../synchronizer/line/line.js';
+import { WaitingLine } from '../../synchronizer/cell/waiting-line.js';
 import { Roster } from '../../synchronizer/line/roster.js';
-import { checkNoOverflow, semaphoreCell, type Permits, type SemaphoreState, type Sized } from './permits.js';
+import { checkMode, checkNoOverflow, checkSize, type Permits, type SemaphoreState } from './permits.js';
 
-interface Counter extends Sized {
-  readonly available: number;
+function waitersOf(incarnation: Incarnation<Counter>): WaitingLine {
+  return new WaitingLine(
+    incarnation,
+    { name: 'waiters', family: 'Semaphore', fair: true },
+    async ({ permits }, reader) => (await incarnation.read(reader)).state.available >= permits,
+  );
 }
 
-function lineOf(incarnation: Incarnation<Counter>): Line {
-  return waitingLine(incarnation, 'waiters', { family: 'Semaphore', fair: true });
+async function countWaiters(incarnation: Incarnation<Counter>, reader: Reader): Promise<number> {
+  const [{ contenders }] = await Promise.all([
+    waitersOf(incarnation).line.view(reader),
+    incarnation.read(reader),
+  ]);
+  return contenders.length;
 }
 
 export class OwnerlessPermits implements Permits {
   readonly state$: Observable<SemaphoreState>;
   readonly #cell: Cell<Counter>;
+  readonly #size: number;
+  /** The state that it attached to, until its own number has been found to agree with that. */
+  #unchecked: Snapshot<Counter> | undefined;
 
   constructor(site: Site, size: number) {
-    this.#cell = semaphoreCell(site, { leased: false, size, available: size }, ({ available }) =>
-      isBetween(available, MIN_INT),
-    );
-    let roster: Roster | undefined;
-    this.state$ = this.#cell.stream('semaphore', async (incarnation, reader) => {
-      roster ??= new Roster(lineOf(incarnation).folder);
-      const [{ state: line }, { state }] = await Promise.all([
-        roster.readState(reader),
+    this.#size = size;
+    this.#cell = new Cell<Counter>(site, SEMAPHORE, {
+      initial: { leased: false, size, first: size, available: size },
+      check: (stored) => {
+        checkMode(site, stored.state, false);
+        this.#unchecked = stored;
+      },
+    });
+    let roster: Roster<unknown> | undefined;
+    const read = async (incarnation: Incarnation<Counter>, reader: Reader): Promise<SemaphoreState> => {
+      roster ??= new Roster(waitersOf(incarnation).line);
+      const [{ participants }, { state }] = await Promise.all([
+        roster.readParticipants(reader),
         incarnation.read(reader),
       ]);
-      return {
-        holders: [],
-        waiters: [...line.holders, ...line.waiters],
-        permits: state.size,
-        available: state.available,
-      };
+      const waiters = [...participants.holders, ...participants.waiters];
+      return { holders: [], waiters, permits: state.size, available: state.available };
+    };
+    this.state$ = this.#cell.stream('semaphore', read, {
+      holders: [],
+      waiters: [],
+      permits: size,
+      available: size,
     });
   }
 
   async acquire(permits: number, wait: Wait): Promise<{ release: () => Promise<void> }> {
+    const incarnation = await this.#cell.attach(wait);
+    if (this.#unchecked) await this.#checkSize(incarnation, wait);
     const attempt = (): Promise<true | undefined> =>
       this.#cell.update<true | undefined>(
         (state) =>
@@ -53,16 +73,9 @@ export class OwnerlessPermits implements Permits {
             : { result: true, state: this.#add(state, -permits) },
         wait,
       );
-    if ((await this.queueLength(wait)) > 0 || !(await attempt())) {
-      if (wait.isTry) wait.attempted();
-      const incarnation = await this.#cell.attach(wait);
-      const isPossible = async (reader: Reader): Promise<boolean> =>
-        (await incarnation.read(reader)).state.available >= permits;
-      await waitToUpdate(
-        { line: lineOf(incarnation), claim: permitsClaim(permits), isPossible, attempt },
-        wait,
-      );
-    }
+    const waiters = await wait.query((session) => countWaiters(incarnation, session));
+    if (waiters > 0 || !(await attempt()))
+      await waitersOf(incarnation).update(permitsClaim(permits), attempt, wait);
     return { release: () => this.release(permits) };
   }
 
@@ -74,14 +87,8 @@ export class OwnerlessPermits implements Permits {
     return (await this.#cell.get()).available;
   }
 
-  queueLength(wait?: Wait): Promise<number> {
-    return this.#cell.query(async (incarnation, reader) => {
-      const [{ contenders }] = await Promise.all([
-        lineOf(incarnation).folder.view(reader),
-        incarnation.read(reader),
-      ]);
-      return contenders.length;
-    }, wait);
+  async queueLength(): Promise<number> {
+    return (await this.#cell.query(countWaiters)) ?? 0;
   }
 
   drain(): Promise<number> {
@@ -92,18 +99,31 @@ export class OwnerlessPermits implements Permits {
   }
 
   /** The available permits move by as much as the size does, so setting one size twice changes nothing. */
-  resize(sizeAfter: (size: number) => number): Promise<void> {
-    return this.#cell.update((state) => {
+  async resize(sizeAfter: (size: number) => number): Promise<void> {
+    await this.#cell.update((state) => {
       const size = checkNoOverflow(this.#cell.site.path, sizeAfter(state.size));
       return {
         result: undefined,
         state: size === state.size ? state : { ...this.#add(state, size - state.size), size },
       };
     });
+    this.#unchecked = undefined;
   }
 
   destroy(): Promise<void> {
     return this.#cell.destroy();
+  }
+
+  /** Only an object that acquires must agree with the stored size, as it was at first or is now. */
+  async #checkSize(incarnation: Incarnation<Counter>, wait: Wait): Promise<void> {
+    const seen = this.#unchecked!;
+    const isKnown = seen.state.size === this.#size;
+    checkSize(
+      this.#cell.site,
+      isKnown ? seen : await wait.query((session) => incarnation.read(session)),
+      this.#size,
+    );
+    this.#unchecked = undefined;
   }
 
   #add(state: Counter, permits: number): Counter {

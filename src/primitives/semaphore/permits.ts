@@ -1,13 +1,12 @@
 import type { Observable } from 'rxjs';
-import { perClient } from '../../client/runtime.js';
-import type { Site, Wait } from '../../client/wait.js';
+import type { Site } from '../../client/site.js';
+import type { Wait } from '../../client/wait.js';
 import { MAX_INT, MIN_INT } from '../../core/arguments.js';
-import { warn } from '../../core/diagnostics.js';
 import { MismatchError } from '../../core/errors.js';
-import { isBetween, type Fields } from '../../format/record.js';
-import { Cell } from '../../synchronizer/cell/cell.js';
-import type { LockState } from '../../synchronizer/line/roster.js';
+import type { Snapshot } from '../../format/cell.js';
+import type { Sized } from '../../format/semaphore.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
+import type { LockState } from '../../synchronizer/line/roster.js';
 
 /** A semaphore at one moment. Ownerless permits have no holders. */
 export interface SemaphoreState extends LockState {
@@ -34,36 +33,17 @@ export interface Permits {
   destroy(): Promise<void>;
 }
 
-export interface Sized {
-  readonly leased: boolean;
-  readonly size: number;
+export function checkMode(site: Site, { leased }: Sized, expected: boolean): void {
+  if (leased !== expected) throw new MismatchError(`the semaphore was made with leased: ${leased}`, site);
 }
 
-const warned = perClient<true>();
-
-export function semaphoreCell<S extends Sized>(
-  site: Site,
-  initial: S,
-  isValid: (fields: Fields) => boolean,
-): Cell<S> {
-  return new Cell(site, {
-    kind: 'Semaphore',
-    initial,
-    isValid: (fields) =>
-      isBetween(fields.size, MIN_INT) &&
-      (fields.leased === !initial.leased || (fields.leased === initial.leased && isValid(fields))),
-    check({ leased, size }) {
-      const { runtime, path } = site;
-      if (leased !== initial.leased)
-        throw new MismatchError(`the semaphore was made with leased: ${leased}`, site);
-      if (size === initial.size || warned(runtime).has(path)) return;
-      warned(runtime).set(path, true);
-      warn(
-        'STORED_SIZE',
-        `${path}: the semaphore has ${size} permits, not ${initial.size}. The stored size wins; setPermits changes it.`,
-      );
-    },
-  });
+/** An object must name the present size or the first. With any other it would silently get more or fewer than it asks for. */
+export function checkSize(site: Site, { state, stat }: Snapshot<Sized>, named: number): void {
+  // An earlier release has written since it made the cell, and kept no record of the first size.
+  const isFirstUnknown = state.first === undefined && stat.version !== 0;
+  if (named === state.size || named === state.first || isFirstUnknown) return;
+  const message = `the semaphore has ${state.size} permits, not ${named}; call setPermits(${named}) to change that for everyone`;
+  throw new MismatchError(message, site);
 }
 
 export function checkNoOverflow(path: string, permits: number): number {

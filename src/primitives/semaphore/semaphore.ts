@@ -1,10 +1,12 @@
 import type { Observable } from 'rxjs';
 import type { Client } from '../../client/client.js';
-import { siteOf, trying, waiting, type Site } from '../../client/wait.js';
+import { siteOf, type Site } from '../../client/site.js';
+import { trying, waiting } from '../../client/wait.js';
 import { checkBoolean, checkFunction, checkInteger, checkOptions, MIN_INT } from '../../core/arguments.js';
 import { UnsupportedOperationError } from '../../core/errors.js';
 import {
   javaLimits,
+  ONCE,
   optionLimits,
   signalLimits,
   type AbortOptions,
@@ -44,7 +46,7 @@ export class Semaphore<Leased extends boolean = true> {
   readonly #fair: boolean;
   readonly #leased: boolean;
 
-  /** Does no I/O. `permits` is only the initial size: a stored size wins, with a warning if it differs. */
+  /** Does no I/O. Once a size is stored, acquiring is a `MismatchError` unless `permits` is that size, or the first. */
   constructor(client: Client, path: string, permits: number, options?: SemaphoreOptions<Leased>) {
     const { fair = false, leased = true } = checkOptions(options, 'fair', 'leased');
     this.#site = siteOf(client, path);
@@ -88,13 +90,13 @@ export class Semaphore<Leased extends boolean = true> {
   async tryAcquire(...args: unknown[]): Promise<boolean> {
     const [permits, rest] = splitPermits(args);
     return (
-      (await trying(this.#site, javaLimits(rest, 0), (wait) =>
+      (await trying(this.#site, javaLimits(rest, ONCE), (wait) =>
         this.#permits.acquire(permits, wait, false),
       )) !== undefined
     );
   }
 
-  /** Like `tryAcquire`, but gives the hold, or `null`. The timeout defaults to zero. Leased permits only. */
+  /** Like `tryAcquire`, but gives the hold, or `null`. With no timeout it makes one attempt. Leased permits only. */
   tryHold(options?: WaitOptions): Promise<Hold | null>;
   /** The same, for this many permits. */
   tryHold(permits: number, options?: WaitOptions): Promise<Hold | null>;
@@ -102,7 +104,7 @@ export class Semaphore<Leased extends boolean = true> {
     if (!this.#leased)
       throw new UnsupportedOperationError('ownerless permits have no Hold; use tryAcquire', this.#site);
     const [permits, [options]] = splitPermits(args);
-    const limits = optionLimits(options as WaitOptions | undefined, 0);
+    const limits = optionLimits(options as WaitOptions | undefined, ONCE);
     return (
       (await trying(this.#site, limits, (wait) => this.#permits.acquire(permits, wait, false)))?.hold ?? null
     );

@@ -1,106 +1,219 @@
 /**
  * The second engine: state in one znode, changed by versioned `setData` and read through a watch.
  *
- * incarnation.ts has the layout, combiner.ts the updates, and committer.ts why each happens exactly once.
+ * combiner.ts has the updates, committer.ts why each happens exactly once, and incarnation.ts what `destroy()` does.
  */
-import { Observable, switchMap } from 'rxjs';
-import type { Reader } from '../../client/replies.js';
-import { calling, Wait, type Site } from '../../client/wait.js';
+import { concat, defer, ignoreElements, map, of, switchMap, takeWhile, type Observable } from 'rxjs';
+import type { Session } from '../../client/session.js';
+import type { Site } from '../../client/site.js';
+import { calling, Wait } from '../../client/wait.js';
+import type { Cancellation } from '../../core/cancellation.js';
+import { DestroyedError } from '../../core/errors.js';
 import { FOREVER } from '../../core/limits.js';
 import { ownerless } from '../../core/ownerless.js';
+import type { Reader } from '../../core/reader.js';
+import { noop } from '../../core/undo.js';
+import type { Lingering, Schema, Snapshot } from '../../format/cell.js';
+import type { Family } from '../../format/contender-name.js';
+import { firstMatch } from '../../observables/first-match.js';
 import { follow } from '../../observables/follow.js';
-import { endWith } from '../../observables/watching.js';
+import { attend } from './attendance.js';
 import { Combiner, type Change } from './combiner.js';
-import { Incarnation, type Schema, type Snapshot } from './incarnation.js';
+import { checkVacant, createCell, readCell } from './creation.js';
+import { Incarnation } from './incarnation.js';
+
+/** What one object brings to a cell. */
+export interface CellOptions<S> {
+  readonly initial: S;
+  /** The object names no setting, so its reads must not create the cell: that would store the defaults for everyone. */
+  readonly onlyWritesCreate?: boolean;
+  /** The line that may stand at the cell's path. */
+  readonly family?: Family;
+  /** Compares the stored state with what this object was made for, and throws if they clash. */
+  check?(stored: Snapshot<S>): void;
+}
 
 /** One object's view of a cell. It attaches on first use, and stays with that incarnation. */
 export class Cell<S extends object> {
   readonly site: Site;
-  readonly #schema: Schema<S>;
+  readonly #schema: Schema;
+  readonly #options: CellOptions<S>;
   #attached: Incarnation<S> | undefined;
-  #attaching: Promise<Incarnation<S>> | undefined;
+  /** The search that its first callers share, which ends with the last of them. By whether it may create. */
+  readonly #searches = new Map<
+    boolean,
+    { callers: number; readonly wait: Wait; readonly done: Promise<void> }
+  >();
 
-  constructor(site: Site, schema: Schema<S>) {
+  constructor(site: Site, schema: Schema, options: CellOptions<S>) {
     this.site = site;
     this.#schema = schema;
+    this.#options = options;
   }
 
+  /** Creates the cell if there is none. */
   async attach(wait: Wait): Promise<Incarnation<S>> {
-    if (this.#attached) return this.#attached;
-    this.#attaching ??= this.site.runtime
-      .acrossSessions(async (session) => {
-        const [incarnation, state] = await Incarnation.attach(this.site, this.#schema, session);
-        this.#schema.check?.(state);
-        return (this.#attached = incarnation);
-      })
-      .finally(() => (this.#attaching = undefined));
-    return wait.race(this.#attaching);
+    return this.#attached ?? (await this.#search(true, wait))!;
   }
 
-  /** Runs reads that see all completed writes, as a call of its own unless `wait` is given. */
-  async query<T>(read: (incarnation: Incarnation<S>, reader: Reader) => Promise<T>, wait?: Wait): Promise<T> {
+  /** The incarnation for a read, or `undefined` if there is none and this object's reads create none. */
+  async find(
+    wait: Wait,
+    mayCreate: boolean = !this.#options.onlyWritesCreate,
+  ): Promise<Incarnation<S> | undefined> {
+    return this.#attached ?? this.#search(mayCreate, wait);
+  }
+
+  /** Runs reads that see all completed writes, as a call of its own unless `wait` is given. See `find` for `undefined`. */
+  async query<T>(
+    read: (incarnation: Incarnation<S>, reader: Reader) => Promise<T>,
+    wait?: Wait,
+  ): Promise<T | undefined> {
     if (!wait) return calling(this.site, (own) => this.query(read, own));
-    const incarnation = await this.attach(wait);
-    return wait.query((session) => read(incarnation, session));
+    const incarnation = await this.find(wait);
+    return incarnation && wait.query((session) => read(incarnation, session));
   }
 
-  get(wait?: Wait): Promise<S> {
-    return this.query(readState, wait);
+  async get(wait?: Wait): Promise<S> {
+    return (await this.query(readState, wait)) ?? this.#options.initial;
+  }
+
+  /** Waits until the state passes the test. The state in which the cell was destroyed counts, if it lingers. */
+  async until(test: (state: S) => boolean, wait: Wait): Promise<S> {
+    const incarnation = await this.attach(wait);
+    const state = await this.get(wait);
+    if (test(state)) return state;
+    return wait.park(async (stop) => {
+      stop.throwIfCancelled();
+      const leave = (state as Lingering).lingers ? attend(incarnation) : noop;
+      try {
+        return await firstMatch(this.states(), test, stop);
+      } catch (error) {
+        const last =
+          error instanceof DestroyedError && (await wait.query((session) => incarnation.readLast(session)));
+        if (last && test(last)) return last;
+        throw error;
+      } finally {
+        leave();
+      }
+    });
   }
 
   /** Applies a change exactly once, as a call of its own unless `wait` is given. */
   async update<R>(change: Change<S, R>, wait?: Wait): Promise<R> {
     if (!wait) return calling(this.site, (own) => this.update(change, own));
+    if (!this.#attached) await this.attach(wait);
     return wait.outcome(this.submit(change, wait));
   }
 
   /**
-   * Like `update`, but it stays to the end although the ensemble is unreachable and the caller has left.
-   * `justRead` saves it a read.
+   * Like `update` on an attached cell, but it stays to the end although the ensemble is unreachable and the caller
+   * has left. `justRead` saves it a read.
    */
-  async submit<R>(change: Change<S, R>, wait: Wait, justRead?: Snapshot<S>): Promise<R> {
-    return Combiner.of(this.#attached ?? (await this.attach(wait))).submit(change, wait, justRead);
+  submit<R>(
+    change: Change<S, R>,
+    wait: Wait,
+    justRead?: { snapshot: Snapshot<S>; link: Cancellation },
+  ): Promise<R> {
+    return Combiner.of(this.#attached!).submit(change, wait, justRead);
   }
 
-  /** A stream of what `read` finds. Streams of one incarnation and one `name` share their reads. */
-  stream<T>(name: string, read: (incarnation: Incarnation<S>, reader: Reader) => Promise<T>): Observable<T> {
-    const attached = new Observable<Incarnation<S>>((subscriber) => {
-      const wait = new Wait(this.site, FOREVER);
-      this.attach(wait).then(
-        (incarnation) => {
-          subscriber.next(incarnation);
-          subscriber.complete();
-        },
-        (error: unknown) => {
-          if (!subscriber.closed) endWith(subscriber, error);
-        },
-      );
-      return () => {
-        wait.cancel();
-        wait.finish();
-      };
-    });
-    return ownerless(
-      attached.pipe(
-        switchMap((own) => follow(this.site.runtime, `${name} ${own.folder}`, (reader) => read(own, reader))),
+  /**
+   * A stream of what `read` finds, which creates nothing: while there is no cell it shows `whenAbsent`.
+   * Streams of one incarnation and one `name` share their reads.
+   */
+  stream<T>(
+    name: string,
+    read: (incarnation: Incarnation<S>, reader: Reader) => Promise<T>,
+    whenAbsent: T,
+  ): Observable<T> {
+    const { site } = this;
+    const stored = follow(site.runtime, `cell ${this.#schema.kind} ${site.path}`, (reader) =>
+      this.#read(reader),
+    );
+    const untilAttached = stored.pipe(
+      takeWhile((found) => !found || !this.#adopt(found)),
+      map(() => structuredClone(whenAbsent)),
+    );
+    const attached = defer(() => of(this.#attached)).pipe(
+      // Without one, the client has been closed.
+      switchMap((own) =>
+        own
+          ? follow(site.runtime, `${name} ${own.folder}`, (reader) => read(own, reader))
+          : stored.pipe(ignoreElements()),
       ),
     );
+    return ownerless(defer(() => (this.#attached ? attached : concat(untilAttached, attached))));
   }
 
   states(): Observable<S> {
-    return this.stream('state', readState);
+    return this.stream('state', readState, this.#options.initial);
   }
 
   /** Any object of the right kind may destroy, so that one made for new settings can clear the old. */
   destroy(): Promise<void> {
-    return calling(this.site, (wait) =>
-      wait.outcome(
-        this.site.runtime.acrossSessions(async (session) => {
-          this.#attached ??= (await Incarnation.attach(this.site, this.#schema, session))[0];
-          await this.#attached.destroy(session);
-        }, wait),
-      ),
-    );
+    return calling(this.site, async (wait) => {
+      const incarnation = await this.attachUnchecked(wait);
+      await wait.outcome(wait.inSession((session) => incarnation.destroy(session)));
+    });
+  }
+
+  /** Like `attach`, whatever settings are stored. */
+  async attachUnchecked(wait: Wait): Promise<Incarnation<S>> {
+    if (!this.#attached)
+      await wait.read(wait.inSession((session) => this.#locate(session, wait, true, false)));
+    return this.#attached!;
+  }
+
+  async #search(mayCreate: boolean, wait: Wait): Promise<Incarnation<S> | undefined> {
+    let search = this.#searches.get(mayCreate);
+    if (!search) {
+      const own = new Wait(this.site, FOREVER);
+      search = {
+        callers: 0,
+        wait: own,
+        done: own.inSession((session) => this.#locate(session, own, mayCreate, true)),
+      };
+      // One who looks later must see what has been created meanwhile, so only a search that creates is shared.
+      if (mayCreate) this.#searches.set(mayCreate, search);
+    }
+    search.callers++;
+    try {
+      await wait.read(search.done);
+      return this.#attached;
+    } finally {
+      if (--search.callers === 0) {
+        this.#searches.delete(mayCreate);
+        search.wait.leave(wait.reason);
+        search.wait.finish();
+      }
+    }
+  }
+
+  async #locate(session: Session, wait: Wait, mayCreate: boolean, checks: boolean): Promise<void> {
+    const { site } = this;
+    const { initial, family } = this.#options;
+    while (!this.#attached) {
+      wait.throwIfLeft();
+      session.fence();
+      const found = await readCell<S>(site, this.#schema, session);
+      if (found) return void this.#adopt(found, checks);
+      const hasPath = await checkVacant(site, this.#schema, session, family);
+      if (!mayCreate) return;
+      const id = await createCell(site, this.#schema, initial, session, wait, hasPath);
+      if (id) this.#attached ??= new Incarnation(site, this.#schema, id);
+    }
+  }
+
+  async #read(reader: Reader): Promise<Snapshot<S> | undefined> {
+    const found = await readCell<S>(this.site, this.#schema, reader);
+    if (!found) await checkVacant(this.site, this.#schema, reader, this.#options.family);
+    return found;
+  }
+
+  #adopt(found: Snapshot<S>, checks: boolean = true): Incarnation<S> {
+    if (checks && !this.#attached) this.#options.check?.(found);
+    return (this.#attached ??= new Incarnation(this.site, this.#schema, found.id));
   }
 }
 

@@ -1,15 +1,25 @@
-/** Folds one client's concurrent updates of one cell into one compare-and-set at a time. */
-import PQueue from 'p-queue';
+/**
+ * Folds one client's concurrent updates of one cell into one compare-and-set at a time.
+ *
+ * Safety: each update is applied to the state that the one before it left, and none is settled until the server
+ * has vouched for the state that the batch started from: by the compare-and-set, or by a fence ahead of the read.
+ * An update whose caller leaves is dropped unless it is in flight, and is then never sent again.
+ */
+import { AsyncResource } from 'node:async_hooks';
 import { errorOf } from '../../client/replies.js';
 import { perClient } from '../../client/runtime.js';
 import type { Session } from '../../client/session.js';
-import type { Wait } from '../../client/wait.js';
+import { BATCH_BYTES, bytesOf } from '../../client/tree.js';
+import { Wait } from '../../client/wait.js';
+import type { Cancellation } from '../../core/cancellation.js';
 import type { Write } from '../../core/connection.js';
-import { withoutOwner } from '../../core/context.js';
-import { after, noop, type Undo } from '../../core/timers.js';
+import { detached } from '../../core/context.js';
+import { FOREVER } from '../../core/limits.js';
+import { noop, type Undo } from '../../core/undo.js';
+import type { Snapshot } from '../../format/cell.js';
 import { Committer } from './committer.js';
-import { Contention } from './contention.js';
-import type { Incarnation, Snapshot } from './incarnation.js';
+import type { Incarnation } from './incarnation.js';
+import { Turns } from './turns.js';
 
 /** What an update makes of a state. With neither `state` nor `writes`, it only reads. */
 export interface Step<S, R> {
@@ -17,13 +27,16 @@ export interface Step<S, R> {
   readonly state?: S;
   /** Committed together with the state. If the server refuses one, this update alone fails. */
   readonly writes?: readonly Write[];
+  /** Its caller will look again, so the result need not be vouched for. */
+  readonly isTentative?: true;
 }
 
-/** Must be pure: it runs again after each conflict. */
+/** Must be pure: it runs again after each conflict. It runs in its caller's async context. */
 export type Change<S, R> = (state: S, session: Session) => Step<S, R>;
 
 interface Update<S> {
   readonly change: Change<S, unknown>;
+  readonly context: AsyncResource;
   readonly wait: Wait;
   readonly resolve: (result: unknown) => void;
   readonly reject: (error: unknown) => void;
@@ -31,16 +44,6 @@ interface Update<S> {
   inFlight: boolean;
 }
 
-interface Planned<S> {
-  readonly update: Update<S>;
-  readonly settle: () => void;
-  /** How many extra writes the batch has, up to and including this update's. */
-  readonly writesEnd: number;
-}
-
-/** With the largest state or item on top, a batch stays within the server's packet limit. */
-const BATCH_BYTES = 200_000;
-const WRITE_OVERHEAD_BYTES = 100;
 /** How long an idle combiner keeps the version it wrote, and its receipt, for the next update to reuse. */
 const LINGER_MS = 50;
 
@@ -49,19 +52,23 @@ const combiners = perClient<Combiner<object>>();
 export class Combiner<S extends object> {
   readonly #incarnation: Incarnation<S>;
   readonly #committer: Committer<S>;
-  readonly #contention: Contention;
-  // No timeout or signal is ever given to it: with those, p-queue lets tasks overlap.
-  readonly #flushes = new PQueue({ concurrency: 1 });
+  readonly #turns: Turns;
   readonly #pending = new Set<Update<S>>();
-  /** The state as we last wrote or read it. It is a good guess for the next write, but no answer to a read. */
-  #guess: Snapshot<S> | undefined;
+  /**
+   * The state as we last wrote or read it: a good guess for the next write, but no answer to a read. It dies with
+   * its link, since an ensemble that is restored from a backup gives the same versions to other states.
+   */
+  #guess: { readonly snapshot: Snapshot<S>; readonly link: Cancellation } | undefined;
+  /** The wait of the loop that writes, which lasts for as long as any update does. */
+  #flushing: Wait | undefined;
+  #flushes = 0;
+  #batchBytes = BATCH_BYTES;
   #stopLingering: Undo = noop;
 
   private constructor(incarnation: Incarnation<S>) {
     this.#incarnation = incarnation;
     this.#committer = new Committer(incarnation);
-    this.#contention = new Contention(incarnation.site.runtime, incarnation.folder);
-    this.#flushes.on('idle', () => this.#linger());
+    this.#turns = new Turns(incarnation.site, incarnation.folder);
   }
 
   static of<S extends object>(incarnation: Incarnation<S>): Combiner<S> {
@@ -71,94 +78,136 @@ export class Combiner<S extends object> {
     return combiner;
   }
 
-  /** Once `wait` is cancelled, this rejects as soon as it is certain that the update will not be written. */
-  submit<R>(change: Change<S, R>, wait: Wait, justRead?: Snapshot<S>): Promise<R> {
-    if (justRead && justRead.stat.mzxid > (this.#guess?.stat.mzxid ?? 0n)) this.#guess = justRead;
+  /** Once the caller has left, this rejects as soon as it is certain that the update will not be written. */
+  submit<R>(
+    change: Change<S, R>,
+    wait: Wait,
+    justRead?: { snapshot: Snapshot<S>; link: Cancellation },
+  ): Promise<R> {
+    const guess = this.#guess?.link.cancelled ? undefined : this.#guess;
+    if (justRead && justRead.snapshot.stat.mzxid > (guess?.snapshot.stat.mzxid ?? 0n)) this.#guess = justRead;
     return new Promise<unknown>((resolve, reject) => {
-      const update: Update<S> = { change, wait, resolve, reject, stopListening: noop, inFlight: false };
+      const context = new AsyncResource('zookeeper-concurrent');
+      const update: Update<S> = {
+        change,
+        context,
+        wait,
+        resolve,
+        reject,
+        stopListening: noop,
+        inFlight: false,
+      };
       this.#pending.add(update);
-      update.stopListening = wait.onCancel(() => this.#dropIfAbandoned(update));
-      this.#stopLingering();
-      if (this.#flushes.size === 0) void this.#flushes.add(() => withoutOwner(() => this.#flush()));
+      update.stopListening = wait.onLeave(() => this.#dropIfAbandoned(update));
+      if (!this.#flushing) void detached(() => this.#flush());
     }) as Promise<R>;
   }
 
   async #flush(): Promise<void> {
+    const { site } = this.#incarnation;
+    this.#flushing = new Wait(site, FOREVER);
+    this.#stopLingering();
+    this.#turns.busy();
     // Lets the updates that are made together travel together.
     await Promise.resolve();
     while (this.#pending.size > 0) {
-      let batch: Update<S>[] = [];
+      if (this.#flushing.hasLeft) {
+        this.#flushing.finish();
+        this.#flushing = new Wait(site, FOREVER);
+      }
+      const wait = this.#flushing;
       try {
-        await this.#incarnation.site.runtime.acrossSessions((session) =>
-          this.#attempt(session, (batch = [...this.#pending])),
-        );
+        await (this.#turns.isDue && !wait.hasLeft
+          ? this.#turns.take(wait)
+          : wait.inSession((session) => this.#attempt(session)));
       } catch (error) {
-        const inFlight = batch.filter((update) => update.inFlight);
+        // Then those who were waiting have left, and the error is not that of any who have come since.
+        if (error === ALL_LEFT) continue;
+        const inFlight = [...this.#pending].filter((update) => update.inFlight);
         for (const update of inFlight.length > 0 ? inFlight : this.#pending)
           this.#remove(update).reject(error);
       }
     }
+    this.#flushing.finish();
+    this.#flushing = undefined;
+    this.#turns.idle(++this.#flushes > 1);
+    this.#stopLingering = site.runtime.platform.shortly(LINGER_MS, () => {
+      this.#committer.tidy();
+      this.#turns.end();
+      combiners(site.runtime).delete(this.#incarnation.folder);
+    });
   }
 
-  async #attempt(session: Session, batch: readonly Update<S>[]): Promise<void> {
-    const guess = this.#guess;
+  async #attempt(session: Session): Promise<void> {
+    const { link, platform } = session;
+    const guess = this.#guess?.link === link ? this.#guess.snapshot : undefined;
     this.#guess = undefined;
-    if (this.#contention.pause) return this.#contention.pause.then(noop);
-    this.#contention.lookAround(session);
-    if (!guess) session.sync();
-    const base = guess ?? (await this.#incarnation.read(session));
-    const { planned, state, writes } = this.#plan(batch, base.state, session);
-    if (state === base.state && writes.length === 0) {
-      if (guess) return;
-      for (const { settle } of planned) settle();
-      return this.#contention.rest();
+    let base = guess ?? (await this.#incarnation.read(session));
+    let plan = this.#plan([...this.#pending], base.state, session);
+    if (plan.isReadOnly && !plan.isTentative) {
+      // Only those who asked before the fence may be answered by the read behind it.
+      const batch = [...this.#pending];
+      session.fence();
+      base = await this.#incarnation.read(session);
+      plan = this.#plan(batch, base.state, session);
     }
-    const { version } = base.stat;
-    if (this.#contention.isHopeless(session, version))
-      return this.#contention.lost(session, version, planned.length);
-    for (const { update } of planned) update.inFlight = true;
-    const sentAtMs = performance.now();
-    const commit = await this.#committer.commit(session, base, state, writes);
-    const roundTripMs = performance.now() - sentAtMs;
-    for (const { update } of planned) update.inFlight = false;
-    if (commit.outcome === 'applied') {
-      for (const { settle } of planned) settle();
-      this.#contention.rest();
-      this.#guess = commit.snapshot;
-      return;
-    }
+    const { steps, state, writes } = plan;
+    if (plan.isReadOnly) return steps.forEach(({ settle }) => settle());
+    if (link.cancelled) return;
+    for (const { update } of steps) update.inFlight = true;
+    const sentAtMs = platform.now();
+    const committing = this.#committer.commit(session, base, state, writes, this.#turns.conditions());
+    this.#turns.sent();
+    const commit = await committing;
+    if (!link.cancelled) this.#turns.roundTripMs = platform.now() - sentAtMs;
+    for (const { update } of steps) update.inFlight = false;
     const { path } = this.#incarnation.site;
-    if (commit.outcome === 'refused') {
+    if (commit.is === 'applied') {
+      for (const { settle } of steps) settle();
+      this.#turns.won();
+      this.#guess = commit.snapshot && { snapshot: commit.snapshot, link };
+    } else if (commit.is === 'conflict') {
+      session.reportRetry('update', path, 'BAD_VERSION');
+      this.#turns.lost(steps.length);
+    } else if (commit.is === 'barred') this.#turns.barred();
+    else if (commit.is === 'refused') {
       const { index, failure } = commit;
-      const culprits = index === undefined ? planned : [planned.find(({ writesEnd }) => index < writesEnd)!];
-      for (const { update } of culprits) this.#remove(update).reject(errorOf(failure, path));
+      const culprits = index === undefined ? steps : [steps.find(({ writesEnd }) => index < writesEnd)!];
+      if (failure.code === 'TOO_LARGE' && steps.length > 1 && this.#batchBytes > 0)
+        this.#batchBytes = plan.bytes >> 1;
+      else for (const { update } of culprits) this.#remove(update).reject(errorOf(failure, path));
     }
-    for (const { update } of planned) this.#dropIfAbandoned(update);
-    if (commit.outcome !== 'retry') return;
-    session.reportRetry('update', path, commit.reason);
-    if (commit.reason === 'BAD_VERSION')
-      await this.#contention.lost(session, version, planned.length, roundTripMs);
+    if (commit.is !== 'applied') for (const { update } of steps) this.#dropIfAbandoned(update);
   }
 
   #plan(
     batch: readonly Update<S>[],
     base: S,
     session: Session,
-  ): { planned: Planned<S>[]; state: S; writes: Write[] } {
-    const planned: Planned<S>[] = [];
+  ): {
+    /** `writesEnd` is how many extra writes the batch has, up to and including this update's. */
+    steps: { update: Update<S>; settle: () => void; writesEnd: number }[];
+    state: S;
+    writes: Write[];
+    bytes: number;
+    isReadOnly: boolean;
+    isTentative: boolean;
+  } {
+    const { runtime } = this.#incarnation.site;
+    const steps = [];
     const writes: Write[] = [];
     let state = base;
     let bytes = 0;
+    let tentative = 0;
     for (const update of batch) {
       if (!this.#pending.has(update)) continue;
       let settle: () => void;
       try {
-        const step = update.change(state, session);
-        for (const write of step.writes ?? []) {
-          bytes +=
-            WRITE_OVERHEAD_BYTES + Buffer.byteLength(write.path) + ('data' in write ? write.data.length : 0);
-        }
-        if (bytes > BATCH_BYTES && planned.length > 0) break;
+        const step = update.context.runInAsyncScope(update.change, undefined, state, session);
+        const added = step.writes?.reduce((sum, write) => sum + bytesOf(runtime, write), 0) ?? 0;
+        if (bytes + added > this.#batchBytes && steps.length > 0) break;
+        bytes += added;
+        if (step.isTentative) tentative++;
         state = step.state ?? state;
         writes.push(...(step.writes ?? []));
         settle = () => this.#remove(update).resolve(step.result);
@@ -166,13 +215,22 @@ export class Combiner<S extends object> {
         // An error is an answer like any other: it stands only if the state that it saw was the real one.
         settle = () => this.#remove(update).reject(error);
       }
-      planned.push({ update, settle, writesEnd: writes.length });
+      steps.push({ update, settle, writesEnd: writes.length });
     }
-    return { planned, state, writes };
+    return {
+      steps,
+      state,
+      writes,
+      bytes,
+      isReadOnly: state === base && writes.length === 0,
+      isTentative: tentative === steps.length,
+    };
   }
 
   #dropIfAbandoned(update: Update<S>): void {
-    if (update.wait.cancelled && !update.inFlight) this.#remove(update).reject(update.wait.reason);
+    if (!update.wait.hasLeft || update.inFlight) return;
+    this.#remove(update).reject(update.wait.reason);
+    if (this.#pending.size === 0) this.#flushing?.leave(ALL_LEFT);
   }
 
   #remove(update: Update<S>): Update<S> {
@@ -180,15 +238,6 @@ export class Combiner<S extends object> {
     update.stopListening();
     return update;
   }
-
-  #linger(): void {
-    const { runtime } = this.#incarnation.site;
-    const retire = (): void => {
-      this.#committer.tidy();
-      this.#contention.rest();
-      combiners(runtime).delete(this.#incarnation.folder);
-    };
-    this.#stopLingering();
-    this.#stopLingering = after(LINGER_MS, retire);
-  }
 }
+
+const ALL_LEFT = Symbol('all callers have left');

@@ -5,21 +5,22 @@
  * deletes it. Receipts die with the session, so the state also lists its last few writes: after an expiry
  * that settles the matter, unless too many have followed.
  */
+import { failed } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import { creation, deletion } from '../../client/tree.js';
+import { applied, DROPPED, UNKNOWN, writeOnce, type Outcome } from '../../client/write-once.js';
 import type { Failure, Write } from '../../core/connection.js';
 import { outcomeUnknown } from '../../core/errors.js';
-import type { Incarnation, Snapshot } from './incarnation.js';
-
-const RECENT_WRITES = 16;
+import { RECENT_WRITES, receiptPath, type Snapshot } from '../../format/cell.js';
+import type { Incarnation } from './incarnation.js';
 
 export type Commit<S> =
   /** `snapshot` is the new state, where the reply has told us its version. */
-  | { readonly outcome: 'applied'; readonly snapshot?: Snapshot<S> }
-  /** Nothing was written: someone else wrote first, or the request was lost. */
-  | { readonly outcome: 'retry'; readonly reason: string }
-  /** Nothing was written, because the server refused the extra write at `index`, or else the whole. */
-  | { readonly outcome: 'refused'; readonly failure: Failure; readonly index: number | undefined };
+  | { readonly is: 'applied'; readonly snapshot: Snapshot<S> | undefined }
+  /** Someone else wrote first, the request was lost, or one of the `conditions` failed. */
+  | { readonly is: 'conflict' | 'dropped' | 'barred' }
+  /** The server refused the extra write at `index`, or else the whole. */
+  | { readonly is: 'refused'; readonly failure: Failure; readonly index: number | undefined };
 
 export class Committer<S extends object> {
   readonly #incarnation: Incarnation<S>;
@@ -29,32 +30,19 @@ export class Committer<S extends object> {
     this.#incarnation = incarnation;
   }
 
-  async commit(session: Session, base: Snapshot<S>, state: S, extra: readonly Write[]): Promise<Commit<S>> {
-    const { site, folder } = this.#incarnation;
-    const id = crypto.randomUUID().slice(-12);
-    const path = `${folder}/receipt-${id}`;
-    const recent = [...base.recent, id].slice(-RECENT_WRITES);
-    const own = [...this.#incarnation.swap(base, state, recent), creation(site.runtime, path, 'ephemeral')];
-    const previous = this.#receipt?.session === session ? [deletion(this.#receipt.path)] : [];
-    const reply = await session.send({ op: 'multi', writes: [...own, ...previous, ...extra] });
-    if (reply.ok) {
-      this.#receipt = { session, path };
-      return { outcome: 'applied', snapshot: { state, recent, stat: reply.value[1]!.stat! } };
-    }
-    const { code, step = -1 } = reply;
-    if (code === 'CONNECTION_LOSS' && (await this.#wasApplied(session, base, id, path))) {
-      this.#receipt = { session, path };
-      return { outcome: 'applied' };
-    }
-    const index = step - own.length - previous.length;
-    if (index >= 0) return { outcome: 'refused', failure: reply, index };
-    // Someone has deleted our last receipt.
-    if (step === own.length && code === 'NO_NODE') this.#receipt = undefined;
-    const isPassing = ['BAD_VERSION', 'NO_NODE', 'NOT_SENT', 'CONNECTION_LOSS'].includes(code);
-    if (step === 0 && isPassing) throw this.#incarnation.destroyed();
-    return isPassing
-      ? { outcome: 'retry', reason: code }
-      : { outcome: 'refused', failure: reply, index: undefined };
+  /** Sends before it returns. At a quota it tries again with a write that adds nothing, so that a full cell can be emptied. */
+  async commit(
+    session: Session,
+    base: Snapshot<S>,
+    state: S,
+    extra: readonly Write[],
+    conditions: readonly Write[],
+  ): Promise<Commit<S>> {
+    const { link } = session;
+    const commit = await this.#send(session, base, state, extra, conditions);
+    if (commit.is !== 'refused' || commit.index !== undefined || commit.failure.code !== 'QUOTA_EXCEEDED')
+      return commit;
+    return link.cancelled ? DROPPED : this.#send(session, base, state, extra, 'frugal');
   }
 
   /** Deletes the last receipt. If that fails, it goes with its session. */
@@ -63,23 +51,69 @@ export class Committer<S extends object> {
     this.#receipt = undefined;
   }
 
-  async #wasApplied(sender: Session, base: Snapshot<S>, id: string, receipt: string): Promise<boolean> {
-    const { runtime, path } = this.#incarnation.site;
-    const verdict = await runtime
-      .acrossSessions(async (session) => {
-        await session.fence();
-        const [kept, now] = await Promise.all([
-          session.read('exists', receipt),
-          this.#incarnation.read(session),
-        ]);
-        if (kept || now.recent.includes(id)) return true;
-        const writesSince = (now.stat.version - base.stat.version) >>> 0;
-        return session === sender || writesSince <= now.recent.length ? false : undefined;
-      })
-      .catch((cause: unknown) => {
-        throw outcomeUnknown(path, cause);
-      });
-    if (verdict === undefined) throw outcomeUnknown(path);
-    return verdict;
+  async #send(
+    session: Session,
+    base: Snapshot<S>,
+    state: S,
+    extra: readonly Write[],
+    conditions: readonly Write[] | 'frugal',
+  ): Promise<Commit<S>> {
+    const incarnation = this.#incarnation;
+    const { site, folder } = incarnation;
+    const id = session.platform.uuid().slice(-12);
+    const isFrugal = conditions === 'frugal';
+    const receipt = isFrugal ? undefined : receiptPath(folder, id);
+    const recent = [...base.recent, id].slice(-RECENT_WRITES);
+    let data = incarnation.encode(state, recent);
+    if (isFrugal) {
+      // Over a quota of bytes, the server refuses any change of length.
+      while (data.length > base.stat.dataLength && recent.length > 1)
+        data = incarnation.encode(state, (recent.shift(), recent));
+      data = Buffer.concat([data, Buffer.alloc(Math.max(0, base.stat.dataLength - data.length), ' ')]);
+    }
+    const swap = incarnation.swap(base, data);
+    const previous = this.#receipt?.session === session ? deletion(this.#receipt.path) : undefined;
+    const own = [
+      ...swap,
+      ...(isFrugal ? [] : [...conditions, creation(site.runtime, receipt!, 'ephemeral')]),
+      ...(previous ? [previous] : []),
+    ];
+    const outcome = await writeOnce(site, session, { op: 'multi', writes: [...own, ...extra] }, (now) =>
+      this.#check(now, now === session, base, id, receipt),
+    );
+    if (outcome.is === 'unknown') throw outcomeUnknown(site.path, outcome.cause);
+    if (outcome.is === 'dropped') return outcome;
+    if (outcome.is === 'applied') {
+      this.#receipt = receipt ? { session, path: receipt } : undefined;
+      const stat = outcome.value?.findLast((result, i) => i < swap.length && result.stat)?.stat;
+      return { is: 'applied', snapshot: stat && { id: base.id, state, recent, stat } };
+    }
+    const { failure } = outcome;
+    const { step = -1 } = failure;
+    if (step >= own.length) return { is: 'refused', failure, index: step - own.length };
+    if (!failed(failure, 'BAD_VERSION', 'NO_NODE', 'NODE_EXISTS'))
+      return { is: 'refused', failure, index: undefined };
+    if (step === 0) throw incarnation.destroyed();
+    if (step < swap.length) return { is: 'conflict' };
+    if (own[step] !== previous) return { is: 'barred' };
+    // Someone has deleted our last receipt.
+    this.#receipt = undefined;
+    return DROPPED;
+  }
+
+  async #check(
+    now: Session,
+    isSameSession: boolean,
+    base: Snapshot<S>,
+    id: string,
+    receipt: string | undefined,
+  ): Promise<Outcome<undefined>> {
+    const [kept, { recent, stat }] = await Promise.all([
+      receipt && now.read('exists', receipt),
+      this.#incarnation.read(now),
+    ]);
+    if (kept || recent.includes(id)) return applied(undefined);
+    const writesSince = (stat.version - base.stat.version) >>> 0;
+    return (receipt && isSameSession) || writesSince <= recent.length ? DROPPED : UNKNOWN;
   }
 }

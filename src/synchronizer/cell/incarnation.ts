@@ -1,56 +1,35 @@
 /**
- * One life of a cell, from its creation to its `destroy()`.
- *
- *     <path>/~state      the state, as a record that also names the incarnation
- *     <path>/~<uuid>     the incarnation's own folder: receipts, and whatever else the primitive stores
+ * One life of a cell, from its creation to its `destroy()`. format/cell.ts has the layout.
  *
  * A new `~state` starts again at version 0, so a stale compare-and-set could succeed on it. Every write
  * therefore also checks that the folder is at version 0, and `destroy()` raises that as it deletes `~state`.
  */
-import { failed, valueOf, type Reader } from '../../client/replies.js';
+import { failed, valueOf } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
-import { creation, deleteBranch, deletion, ensureFolder } from '../../client/tree.js';
-import type { Site } from '../../client/wait.js';
+import type { Site } from '../../client/site.js';
+import { deleteBranches, deletion, replacement } from '../../client/tree.js';
 import type { Write } from '../../core/connection.js';
+import { DestroyedError } from '../../core/errors.js';
+import type { Reader } from '../../core/reader.js';
+import { ANY_VERSION, NO_DATA } from '../../core/znode.js';
+import {
+  decodeState,
+  encodeState,
+  folderPath,
+  isFolderName,
+  isSuccessor,
+  statePath,
+  type Lingering,
+  type Schema,
+  type Snapshot,
+} from '../../format/cell.js';
 import { parseContender } from '../../format/contender-name.js';
-import { DestroyedError, MismatchError } from '../../core/errors.js';
-import { decodeRecord, encodeRecord, parseRecord, type Fields } from '../../format/record.js';
-import { NO_DATA, type Stat } from '../../core/znode.js';
-import { STATE_NODE } from '../../format/line.js';
 
-/** What a primitive keeps in its cell. */
-export interface Schema<S extends object> {
-  readonly kind: string;
-  readonly initial: S;
-  /** Whether stored fields have the shape of `S`. */
-  isValid(fields: Fields): boolean;
-  /** Compares the stored state with what this object was made for, and throws if they clash. */
-  check?(stored: S): void;
-  /** Folders to create inside the incarnation's own. */
-  readonly folders?: readonly string[];
-}
+/** After this many conflicts `destroy()` settles for a last state that is a few writes old. */
+const EXACT_ATTEMPTS = 3;
 
-export interface Snapshot<S> {
-  readonly state: S;
-  readonly stat: Stat;
-  /** The ids of the last few writes, newest last. */
-  readonly recent: readonly string[];
-}
-
-const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
-
-function decode<S extends object>(
-  path: string,
-  schema: Schema<S>,
-  data: Buffer,
-): { id: string; recent: string[]; state: S } {
-  const isValid = (fields: Fields): boolean =>
-    typeof fields.id === 'string' &&
-    UUID.test(fields.id) &&
-    Array.isArray(fields.recent) &&
-    schema.isValid(fields);
-  const { id, recent, ...state } = decodeRecord(path, data, schema.kind, isValid);
-  return { id: id as string, recent: recent as string[], state: state as S };
+export function destroyed({ path }: Site, { kind }: Schema): DestroyedError {
+  return new DestroyedError(`this ${kind} has been destroyed`, { path });
 }
 
 export class Incarnation<S extends object> {
@@ -58,103 +37,94 @@ export class Incarnation<S extends object> {
   readonly id: string;
   readonly folder: string;
   readonly #statePath: string;
-  readonly #schema: Schema<S>;
+  readonly #schema: Schema;
 
-  private constructor(site: Site, schema: Schema<S>, id: string) {
+  constructor(site: Site, schema: Schema, id: string) {
     this.site = site;
     this.id = id;
-    this.folder = `${site.path}/~${id}`;
-    this.#statePath = `${site.path}/${STATE_NODE}`;
+    this.folder = folderPath(site.path, id);
+    this.#statePath = statePath(site.path);
     this.#schema = schema;
-  }
-
-  /** Finds the current incarnation, or creates one. */
-  static async attach<S extends object>(
-    site: Site,
-    schema: Schema<S>,
-    session: Session,
-  ): Promise<[Incarnation<S>, S]> {
-    for (;;) {
-      session.sync();
-      const stored = await session.read('getData', `${site.path}/${STATE_NODE}`);
-      if (stored) {
-        const { id, state } = decode(site.path, schema, stored.data);
-        return [new Incarnation(site, schema, id), state];
-      }
-      const created = new Incarnation(site, schema, crypto.randomUUID());
-      if (await created.#create(session)) return [created, schema.initial];
-    }
   }
 
   async read(reader: Reader): Promise<Snapshot<S>> {
     const stored = await reader.read('getData', this.#statePath);
-    // A later incarnation may be of any kind, and is none of our business.
-    if (!stored || (!stored.data.includes(this.id) && UUID.test(String(parseRecord(stored.data)?.id)))) {
-      throw this.destroyed();
-    }
-    const { id, state, recent } = decode(this.site.path, this.#schema, stored.data);
-    if (id !== this.id) throw this.destroyed();
-    return { state, recent, stat: stored.stat };
+    if (!stored || isSuccessor(stored.data, this.id)) throw this.destroyed();
+    const snapshot = decodeState<S>(this.site.path, this.#schema, stored);
+    if (snapshot.id !== this.id) throw this.destroyed();
+    return snapshot;
+  }
+
+  /** The state in which it was destroyed, for as long as that lingers. */
+  async readLast(reader: Reader): Promise<S | undefined> {
+    const stored = await reader.peek('getData', this.folder);
+    return stored?.data.length ? decodeState<S>(this.site.path, this.#schema, stored).state : undefined;
+  }
+
+  encode(state: S, recent: readonly string[] = []): Buffer {
+    return encodeState(this.#schema, this.id, state, recent);
   }
 
   /** The steps that replace `base`, and fail the multi if anyone has written since. */
-  swap(base: Snapshot<S>, state: S, recent: readonly string[] = []): Write[] {
-    const data = this.#encode(state, recent);
-    return [this.#isAlive(), { op: 'setData', path: this.#statePath, data, version: base.stat.version }];
+  swap(base: Snapshot<S>, data: Buffer): Write[] {
+    return [this.#isAlive(), ...replacement(this.#statePath, data, base.stat.version)];
   }
 
   /** The steps that fail a multi unless `base` is still the state. */
   unchanged(base: Snapshot<S>): Write[] {
-    return [this.#isAlive(), { op: 'check', path: this.#statePath, version: base.stat.version }];
+    const { version } = base.stat;
+    if (version === ANY_VERSION) return this.swap(base, this.encode(base.state));
+    return [this.#isAlive(), { op: 'check', path: this.#statePath, version }];
   }
 
   destroyed(): DestroyedError {
-    return new DestroyedError(`this ${this.#schema.kind} has been destroyed`, { path: this.site.path });
+    return destroyed(this.site, this.#schema);
   }
 
   /** Ends this incarnation, and clears away what it, or any whose `destroy()` was cut short, has left. */
   async destroy(session: Session): Promise<void> {
-    const { path } = this.site;
-    const writes: Write[] = [
-      { op: 'setData', path: this.folder, data: NO_DATA, version: 0 },
-      deletion(this.#statePath),
-    ];
-    const reply = await session.request({ op: 'multi', writes });
-    // Either of these means that it is destroyed already.
-    if (!failed(reply, 'BAD_VERSION') && !failed(reply, 'NO_NODE')) valueOf(reply, path);
-    for (const name of (await session.read('getChildren', path))?.children ?? []) {
-      if (!name.startsWith('~') || !UUID.test(name.slice(1))) continue;
-      if ((await session.read('exists', `${path}/${name}`))?.version)
-        await deleteBranch(session, `${path}/${name}`);
+    const { runtime, path } = this.site;
+    for (let attempt = 1; !(await this.#end(session, attempt <= EXACT_ATTEMPTS));) attempt++;
+    for (const name of (await session.read('getChildren', path))?.children.filter(isFolderName) ?? []) {
+      const folder = `${path}/${name}`;
+      const stat = await session.read('exists', folder);
+      if (stat?.version)
+        await (stat.dataLength > 0
+          ? this.#clear(session, folder)
+          : deleteBranches(runtime, session, [folder]));
     }
   }
 
-  /** Gives false if someone else got there first, or the path had yet to be made. */
-  async #create(session: Session): Promise<boolean> {
-    const { runtime, path } = this.site;
-    const { kind, initial, folders = [] } = this.#schema;
-    const listing = await session.read('getChildren', path);
-    if (!listing) await ensureFolder(this.site, session, path);
-    for (const name of listing?.children ?? []) {
-      const family = parseContender(name)?.claim.family ?? kind;
-      if (family !== kind) throw new MismatchError(`expected a ${kind}, but found a ${family}`, { path });
-    }
-    const writes = [
-      creation(runtime, this.#statePath, 'persistent', this.#encode(initial, [])),
-      creation(runtime, this.folder, 'persistent'),
-      ...folders.map((name) => creation(runtime, `${this.folder}/${name}`, 'persistent')),
+  /** Gives false if the state changed under it. */
+  async #end(session: Session, exactly: boolean): Promise<boolean> {
+    // A state that cannot be read has nothing to tell anyone.
+    const last = await this.read(session).catch(() => undefined);
+    const lingers = (last?.state as Lingering | undefined)?.lingers;
+    const writes: Write[] = [
+      { op: 'setData', path: this.folder, data: lingers ? this.encode(last!.state) : NO_DATA, version: 0 },
+      { ...deletion(this.#statePath), version: lingers && exactly ? last!.stat.version : ANY_VERSION },
     ];
     const reply = await session.request({ op: 'multi', writes });
-    if (failed(reply, 'NODE_EXISTS') || failed(reply, 'NO_NODE')) return false;
-    valueOf(reply, path);
+    if (!reply.ok && reply.code === 'BAD_VERSION' && reply.step === 1) return false;
+    // Either of these means that it is destroyed already.
+    if (!failed(reply, 'BAD_VERSION', 'NO_NODE')) valueOf(reply, this.site.path);
     return true;
+  }
+
+  /** Deletes all of a lingering folder but its waiters' nodes. The server removes it after the last of those. */
+  async #clear(session: Session, folder: string): Promise<void> {
+    const names =
+      (await session.read('getChildren', folder))?.children.filter((name) => !parseContender(name)) ?? [];
+    for (const name of names) {
+      const path = `${folder}/${name}`;
+      if (this.#schema.nodes?.[name] === 'container') await this.#clear(session, path);
+      else await deleteBranches(this.site.runtime, session, [path]);
+    }
+    const reply = await session.request(deletion(folder));
+    if (!failed(reply, 'NOT_EMPTY', 'NO_NODE')) valueOf(reply, folder);
   }
 
   #isAlive(): Write {
     return { op: 'check', path: this.folder, version: 0 };
-  }
-
-  #encode(state: S, recent: readonly string[]): Buffer {
-    return encodeRecord(this.#schema.kind, { ...state, id: this.id, recent });
   }
 }

@@ -1,6 +1,6 @@
-import { withoutOwner } from '../../core/context.js';
-import { noop, type Undo } from '../../core/timers.js';
-import type { Possession } from '../../primitives/lock/possession.js';
+import { callersContext } from '../../core/context.js';
+import { noop, type Undo } from '../../core/undo.js';
+import type { Grant } from './grant.js';
 
 /** A lock or permits that you have been granted. `await using` releases it. */
 export interface Hold extends AsyncDisposable {
@@ -27,15 +27,15 @@ export interface ExclusiveHold extends Hold {
   readonly fencingToken: bigint;
 }
 
-/** The caller's handle on one count of a possession. */
+/** The caller's handle on a grant. */
 class Handle implements Hold {
-  readonly #possession: Possession;
+  readonly #grant: Grant;
   #onRelease: (() => Promise<void>) | undefined;
   #controller: AbortController | undefined;
   #stopListening: Undo = noop;
 
-  constructor(possession: Possession, onRelease: () => Promise<void>) {
-    this.#possession = possession;
+  constructor(grant: Grant, onRelease: () => Promise<void>) {
+    this.#grant = grant;
     this.#onRelease = onRelease;
   }
 
@@ -43,24 +43,23 @@ class Handle implements Hold {
   get signal(): AbortSignal {
     if (!this.#controller) {
       const controller = (this.#controller = new AbortController());
-      this.#stopListening = this.#possession.lost.onCancel((error) =>
-        withoutOwner(() => controller.abort(error)),
-      );
+      const inContext = callersContext();
+      this.#stopListening = this.#grant.lost.onCancel((error) => inContext(() => controller.abort(error)));
       if (!this.#onRelease) this.#stopListening();
     }
-    this.#possession.isValid();
+    this.#grant.isValid();
     return this.#controller.signal;
   }
 
   isValid(): boolean {
-    return this.#onRelease !== undefined && this.#possession.isValid();
+    return this.#onRelease !== undefined && this.#grant.isValid();
   }
 
   async release(): Promise<void> {
     const onRelease = this.#onRelease;
     this.#onRelease = undefined;
     // A lapse that nobody has noticed yet aborts the signal here.
-    this.#possession.isValid();
+    this.#grant.isValid();
     this.#stopListening();
     await onRelease?.();
   }
@@ -71,20 +70,20 @@ class Handle implements Hold {
 }
 
 class ExclusiveHandle extends Handle implements ExclusiveHold {
-  readonly #possession: Possession;
+  readonly #grant: Grant;
 
-  constructor(possession: Possession, onRelease: () => Promise<void>) {
-    super(possession, onRelease);
-    this.#possession = possession;
+  constructor(grant: Grant, onRelease: () => Promise<void>) {
+    super(grant, onRelease);
+    this.#grant = grant;
   }
 
   get fencingToken(): bigint {
-    return this.#possession.token;
+    return this.#grant.token!;
   }
 }
 
-export function holdOn(possession: Possession, onRelease: () => Promise<void>): Hold {
-  return new (possession.ticket.claim.mode === 'exclusive' ? ExclusiveHandle : Handle)(possession, onRelease);
+export function holdOn(grant: Grant, onRelease: () => Promise<void> = () => grant.release()): Hold {
+  return new (grant.token !== undefined ? ExclusiveHandle : Handle)(grant, onRelease);
 }
 
 /** Runs `body`, then releases. The body's own error wins over a lost hold's. */

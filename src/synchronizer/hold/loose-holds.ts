@@ -1,8 +1,8 @@
 import type { Wait } from '../../client/wait.js';
 import { Gate } from '../../core/gate.js';
-import { after, type Undo } from '../../core/timers.js';
-import type { Grant } from '../line/ticket.js';
-import type { Possession } from '../../primitives/lock/possession.js';
+import type { Undo } from '../../core/undo.js';
+import type { Platform } from '../../core/platform.js';
+import { discard, type Grant } from './grant.js';
 
 const LONG_WAIT_MS = 5000;
 
@@ -12,23 +12,25 @@ const LONG_WAIT_MS = 5000;
  * While one of them is lost and unreleased, the object grants nothing. Otherwise the late `unlock()` of the
  * caller who lost it could not be told from that of the new holder.
  */
-export class LooseHolds<T extends { readonly possession: Possession }> {
+export class LooseHolds<T extends { readonly grant: Grant }> {
   readonly #all = new Map<T, Undo>();
   readonly #lost = new Set<T>();
   readonly #released = new Gate();
   #onLongWait: (() => void) | undefined;
+  readonly #platform: Platform;
   #waiting = 0;
   #stopTimer: Undo | undefined;
 
   /** `onLongWait` is called at most once: when callers have long been waiting behind one of these holds. */
-  constructor(onLongWait?: () => void) {
+  constructor(platform: Platform, onLongWait?: () => void) {
+    this.#platform = platform;
     this.#onLongWait = onLongWait;
   }
 
   add(item: T): void {
     this.#all.set(
       item,
-      item.possession.lost.onCancel(() => this.#lost.add(item)),
+      item.grant.lost.onCancel(() => this.#lost.add(item)),
     );
     this.#review();
   }
@@ -48,18 +50,15 @@ export class LooseHolds<T extends { readonly possession: Possession }> {
   }
 
   /** Takes a grant, at a moment when none of these holds is lost. */
-  async admit(wait: Wait, take: () => Promise<Grant>): Promise<Grant> {
+  async admit<G extends Grant>(wait: Wait, take: () => Promise<G>): Promise<G> {
     this.#waiting++;
     this.#review();
     try {
       for (;;) {
-        while (this.#hasLost()) {
-          wait.attempted();
-          await this.#released.opened(wait);
-        }
+        while (this.#hasLost()) await wait.park((stop) => this.#released.opened(stop));
         const grant = await take();
         if (!this.#hasLost()) return grant;
-        void grant.discard();
+        void discard(grant);
       }
     } finally {
       this.#waiting--;
@@ -70,13 +69,13 @@ export class LooseHolds<T extends { readonly possession: Possession }> {
   #hasLost(): boolean {
     // Asking one is enough to notice a lapse of the lease, which they share.
     const [oldest] = this.#all.keys();
-    oldest?.possession.isValid();
+    oldest?.grant.isValid();
     return this.#lost.size > 0;
   }
 
   #review(): void {
     if (this.#onLongWait && this.#waiting > 0 && this.#all.size > 0) {
-      this.#stopTimer ??= after(LONG_WAIT_MS, () => {
+      this.#stopTimer ??= this.#platform.after(LONG_WAIT_MS, () => {
         this.#onLongWait?.();
         this.#onLongWait = undefined;
       });

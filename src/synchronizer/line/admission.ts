@@ -1,166 +1,167 @@
 /**
- * The life of one node, from joining a line to being admitted.
+ * The life of one entry, from joining a line to being admitted.
  *
- * Safety: a node is admitted only by a listing that contains it, in which the rule admits it. Later nodes
- * get later places, and a place is handed on only by its holder, so nothing can get ahead of it afterwards.
- * The one shortcut is `#onDeck`.
+ * Safety: an entry is admitted only by a listing that contains it, in which the rule admits it. Later nodes get
+ * later places, and a place is handed on only by its holder, so nothing can get ahead of it afterwards.
+ * sleeps.ts and tries.ts each argue for one shortcut.
  *
- * Liveness: a waiter always watches a node that must go, or be marked, before it can be admitted.
+ * Liveness: a waiter watches a node that must go, or be marked, before it can be admitted. Where a dead waiter
+ * could fail to pass the news on, the policy has one long waiter of each client stand by.
  */
-import { Lookout } from '../../client/lookout.js';
+import PQueue from 'p-queue';
 import { SessionEnded } from '../../client/replies.js';
-import type { Cancellation } from '../../core/cancellation.js';
-import type { Claim } from '../../format/contender-name.js';
-import { nameOf } from '../../core/paths.js';
-import { noop } from '../../core/timers.js';
-import { ANY_VERSION } from '../../core/znode.js';
-import { blockerOf, countAdmitted, permitsOf, type Capacity, type View } from '../../format/rules.js';
-import { STATE_NODE, type Contender } from '../../format/line.js';
-import type { Folder } from './folder.js';
-import type { OwnNode } from './entry.js';
+import { Watcher, withWatcher, type NodeEvent } from '../../client/watcher.js';
+import { Cancellation } from '../../core/cancellation.js';
+import type { Reader } from '../../core/reader.js';
+import { noop, type Undo } from '../../core/undo.js';
+import type { Stat } from '../../core/znode.js';
+import { notesOf } from '../../format/contender-name.js';
+import { positionOf } from '../../format/line.js';
+import type { Entry } from './entry.js';
+import type { Policy, Sleeper, View } from './policy.js';
+import { behindBlocker } from './sleeps.js';
+import { settleTry } from './tries.js';
 
-export interface Errand {
-  readonly claim: Claim;
-  /** The line is moving fast, so it pays to spend requests on being ready early. */
-  readonly hurry: boolean;
-  readonly stop: Cancellation;
-  /** The node has joined, and must wait. */
-  blocked(): void;
-  /** A semaphore's size has changed. */
-  resized(): void;
+/** A waiter stands by only after this long, so a line that moves pays nothing for it. */
+const LONG_WAIT_MS = 1000;
+/** After a change it gives each of those ahead this long to act, so a change wakes one waiter and not a herd. */
+const STAND_BY_PAUSE_MS = { each: 250, longest: 2000 };
+
+/** What one client's entries in one line have in common. */
+export class Neighbours {
+  lastAdmitted: string | undefined;
+  #standbys: PQueue | undefined;
+
+  /** Its long waiters stand by one at a time, foremost first. */
+  get standbys(): PQueue {
+    return (this.#standbys ??= new PQueue({ concurrency: 1 }));
+  }
 }
 
-/** In a hurry, this many of a semaphore's waiters watch for releases at once, rather than one. */
-const HURRIED_FRONT = 4;
+export class Admission<S> implements Sleeper<S> {
+  readonly stop = new Cancellation();
+  #watcher: Watcher | undefined;
+  #waitersAhead = 0;
+  #stopTimer: Undo | undefined;
+  readonly entry: Entry;
+  readonly hurry: boolean;
+  readonly #line: { readonly policy: Policy<S>; view(reader: Reader): Promise<View<S>> };
+  readonly #neighbours: Neighbours;
 
-export class Queueing {
-  readonly #folder: Folder;
-  readonly #node: OwnNode;
-  readonly #errand: Errand;
-  #lookout: Lookout | undefined;
-  /** A semaphore's waiter is at the front, where any release may admit it, so it watches the whole list. */
-  #atFront = false;
-
-  constructor(folder: Folder, node: OwnNode, errand: Errand) {
-    this.#folder = folder;
-    this.#node = node;
-    this.#errand = errand;
+  constructor(
+    line: { readonly policy: Policy<S>; view(reader: Reader): Promise<View<S>> },
+    neighbours: Neighbours,
+    entry: Entry,
+    hurry: boolean,
+  ) {
+    this.#line = line;
+    this.#neighbours = neighbours;
+    this.entry = entry;
+    this.hurry = hurry;
   }
 
-  /** Gives the node's place once it is admitted on a valid lease, or `undefined` if someone deleted it. */
-  async run(): Promise<bigint | undefined> {
+  get watcher(): Watcher {
+    return (this.#watcher ??= new Watcher(this.entry.session));
+  }
+
+  get lastAdmitted(): string | undefined {
+    return this.#neighbours.lastAdmitted;
+  }
+
+  /**
+   * Gives the entry's place once it is admitted on a valid lease, or `undefined` if someone deleted its node.
+   * `onBlocked` says that it has joined and must wait.
+   */
+  async run(unwanted: Cancellation, onBlocked: () => void): Promise<bigint | undefined> {
+    const stopListening = unwanted.onCancel((reason) => this.stop.cancel(reason));
     try {
-      const place = await this.#waitForAdmission(await this.#join());
-      const { session } = this.#node;
-      while (!session.lease.isValid()) if (!(await session.untilConnected())) throw new SessionEnded();
+      const place = await this.#waitForAdmission(await this.#join(), onBlocked);
+      const { session } = this.entry;
+      while (!session.lease.isValid()) {
+        if (!(await session.untilConnected(this.stop))) throw new SessionEnded();
+        await session.lease.beyondDoubt();
+      }
+      if (place !== undefined) this.#neighbours.lastAdmitted = this.entry.name;
       return place;
     } finally {
-      this.#lookout?.close();
+      stopListening();
+      this.stop.cancel();
+      this.#stopTimer?.();
+      this.#watcher?.close();
     }
   }
 
+  async look(reader: Reader = this.entry.session): Promise<View<S>> {
+    const view = await this.#line.view(reader);
+    this.#line.policy.inspect?.(view);
+    return view;
+  }
+
+  async watch(name: string): Promise<Stat | undefined> {
+    return (await this.watcher.readIfPresent('getData', `${this.entry.folder.path}/${name}`))?.stat;
+  }
+
+  next(): Promise<NodeEvent[]> {
+    return this.watcher.next(this.stop);
+  }
+
   /** The listing travels with the create, so a free lock costs one round trip. */
-  async #join(): Promise<View> {
-    const joined = this.#folder.join(this.#node, this.#errand.claim);
-    const early = this.#folder.view(this.#node.session);
+  async #join(): Promise<View<S>> {
+    const joined = this.entry.join(this.stop);
+    const early = this.look();
     // If the create fails, its error is the one to report.
     early.catch(noop);
     await joined;
     const view = await early;
-    return this.#indexIn(view) >= 0 ? view : this.#look();
+    return positionOf(view.contenders, this.entry.name) >= 0 ? view : this.look();
   }
 
-  async #waitForAdmission(first: View): Promise<bigint | undefined> {
-    const { claim, hurry, stop } = this.#errand;
-    for (let view = first; ; view = await this.#look()) {
-      const { contenders, capacity } = view;
-      const index = this.#indexIn(view);
+  async #waitForAdmission(first: View<S>, onBlocked: () => void): Promise<bigint | undefined> {
+    const { entry } = this;
+    const { policy } = this.#line;
+    for (let view = first; ;) {
+      const index = positionOf(view.contenders, entry.name);
       if (index < 0) return undefined;
-      const { place } = contenders[index]!;
-      const admitted = countAdmitted(view);
-      if (index < admitted) {
-        if (capacity && index < contenders.length - 1) this.#mark();
+      const { place } = view.contenders[index]!;
+      let next: View<S> | 'admitted' = 'admitted';
+      if (notesOf(entry.name).isTry) {
+        this.stop.throwIfCancelled();
+        const verdict = await settleTry(entry, policy.rule, view);
+        if (verdict === 'won') return place;
+        // Its caller leaves when told that it must wait, which stops us.
+        if (verdict === 'lost') onBlocked();
+        this.stop.throwIfCancelled();
+        next = await this.look();
+      } else if (index >= view.admitted) {
+        onBlocked();
+        this.stop.throwIfCancelled();
+        this.#waitersAhead = index - view.admitted;
+        if (policy.standBy)
+          this.#stopTimer ??= entry.session.platform.after(LONG_WAIT_MS, () => this.#standBy());
+        next = await (policy.sleep ? policy.sleep(this, view) : behindBlocker(this, view));
+      }
+      if (next === 'admitted') {
+        policy.admitted?.(entry, view);
         return place;
       }
-      this.#errand.blocked();
-      stop.throwIfCancelled();
-      if (capacity) await this.#waitForPermits(contenders, capacity, index, admitted);
-      else if (hurry && claim.family === 'ReentrantLock') {
-        if (await this.#onDeck(contenders[index - 2], contenders[index - 1]!)) return place;
-      } else await this.#untilChanged(blockerOf(contenders, index));
+      view = next;
     }
   }
 
-  async #untilChanged(contender: Contender): Promise<void> {
-    if (await this.#watch(contender.name)) await this.#watcher().next(this.#errand.stop);
-  }
-
-  /**
-   * Lists the line while the node just ahead still holds, so as to enter the moment that one goes. This is
-   * safe in a plain lock's line, where nobody hands a place on, if that node was the only one ahead and
-   * ours is known to be intact. Events keep their order only on one link. Gives false to ask for a new look.
-   */
-  async #onDeck(secondAhead: Contender | undefined, ahead: Contender): Promise<boolean> {
-    if (secondAhead) await this.#untilChanged(secondAhead);
-    const { link } = this.#node.session;
-    const [view, theirs, ours] = await Promise.all([
-      secondAhead && this.#look(),
-      this.#watch(ahead.name),
-      this.#watch(this.#node.name),
-    ]);
-    const index = view ? this.#indexIn(view) : 1;
-    if (!ours || index < 0 || index > 1) return false;
-    if (index === 1 && view && view.contenders[0]!.name !== ahead.name) return false;
-    if (index === 0 || !theirs) return true;
-    const [event, another] = await this.#watcher().next(this.#errand.stop);
-    return !link.cancelled && !another && event?.type === 'NodeDeleted' && nameOf(event.path) === ahead.name;
-  }
-
-  /** Behind the front, a waiter watches one a little ahead, which marks its node when it is admitted. */
-  async #waitForPermits(
-    contenders: readonly Contender[],
-    capacity: Capacity,
-    index: number,
-    admitted: number,
-  ): Promise<void> {
-    if (!this.#atFront) {
-      const leader = index - (this.#errand.hurry ? HURRIED_FRONT : 1);
-      if (leader < admitted) return void (this.#atFront = true);
-      const [now, stat] = await Promise.all([
-        this.#folder.readCapacity(this.#watcher()),
-        this.#watch(contenders[leader]!.name),
-      ]);
-      if (!stat || now?.zxid !== capacity.zxid) return;
-      // A node that was last in line when admitted has no mark, and may look like a waiter after a shrink.
-      const mayHold =
-        stat.czxid < capacity.zxid && permitsOf(contenders.slice(0, leader + 1)) <= capacity.peak;
-      if (stat.version > 0 || mayHold) return void (this.#atFront = true);
-    }
-    await this.#watcher().next(this.#errand.stop);
-  }
-
-  /** Tells the waiters behind that this node holds. If it has been released meanwhile, that tells them too. */
-  #mark(): void {
-    const { session, path } = this.#node;
-    void session.request({ op: 'setData', path, data: this.#folder.data(), version: ANY_VERSION });
-  }
-
-  #look(): Promise<View> {
-    return this.#folder.view(this.#atFront ? this.#watcher() : this.#node.session);
-  }
-
-  async #watch(name: string): Promise<{ czxid: bigint; version: number } | undefined> {
-    return (await this.#watcher().readIfPresent('getData', `${this.#folder.path}/${name}`))?.stat;
-  }
-
-  #watcher(): Lookout {
-    return (this.#lookout ??= new Lookout(this.#node.session, (_type, path) => {
-      if (nameOf(path) === STATE_NODE) this.#errand.resized();
-    }));
-  }
-
-  #indexIn({ contenders }: View): number {
-    const { name } = this.#node;
-    return contenders.findIndex((contender) => contender.name === name);
+  #standBy(): void {
+    const { session } = this.entry;
+    const done = new AbortController();
+    this.stop.onCancel(() => done.abort());
+    const loop = async (watcher: Watcher): Promise<void> => {
+      while (!this.stop.cancelled) {
+        await this.#line.policy.standBy!(this, watcher);
+        await watcher.next(this.stop);
+        const { each, longest } = STAND_BY_PAUSE_MS;
+        await session.platform.sleep(Math.min(each * (this.#waitersAhead + 1), longest), this.stop);
+      }
+    };
+    this.#neighbours.standbys
+      .add(() => withWatcher(session, loop), { signal: done.signal })
+      .catch((error: unknown) => this.stop.cancel(error));
   }
 }

@@ -1,108 +1,203 @@
-import { errorOf, failed, isLinkFailure, SessionEnded, valueOf, type Answer } from '../../client/replies.js';
+import { errorOf, failed, SessionEnded, valueOf, type Answer } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
-import { creation, deletion, presence } from '../../client/tree.js';
-import type { Site } from '../../client/wait.js';
-import type { Cancellation } from '../../core/cancellation.js';
-import type { Write } from '../../core/connection.js';
-import { namePrefix, parseContender, type Claim } from '../../format/contender-name.js';
+import type { Site } from '../../client/site.js';
+import { creation, deletion, FolderMaker, presence } from '../../client/tree.js';
+import { applied, DROPPED, UNKNOWN, writeOnce, type Outcome } from '../../client/write-once.js';
+import { Cancellation } from '../../core/cancellation.js';
+import type { Results, Write } from '../../core/connection.js';
+import { HoldLostError } from '../../core/errors.js';
 import { nameOf } from '../../core/paths.js';
-import { noop } from '../../core/timers.js';
-import { ANY_VERSION } from '../../core/znode.js';
+import { noop, type Undo } from '../../core/undo.js';
+import { ANY_VERSION, type Stat } from '../../core/znode.js';
+import { namePrefix, parseContender, type Claim } from '../../format/contender-name.js';
+
+export const DELETED = 'its node was deleted by someone else';
+
+/** Where a line's nodes stand. */
+export interface Folder {
+  readonly site: Site;
+  readonly path: string;
+  /** An ancestor, or the folder itself, that joining must not bring back. If it is missing, that is `NO_NODE`. */
+  readonly within?: string | undefined;
+  /** What a node says about itself. */
+  data(extra?: object): Buffer;
+}
+
+type State =
+  | { readonly is: 'joining' | 'gone' }
+  /** Its create went unanswered, and the session ended before anyone could look. */
+  | { readonly is: 'unknown' }
+  | { readonly is: 'waiting'; readonly path: string; readonly stat: Stat }
+  | { readonly is: 'admitted'; readonly path: string; readonly stat: Stat };
 
 /**
- * One ephemeral node of ours in a folder. Whatever replies are lost, there is at most one, and once it is
- * removed there is none: its name carries an id by which it can be found.
+ * Our own node in a line. Whatever replies are lost, there is at most one, and once it is removed there is none:
+ * its name carries an id by which it can be found. Once admitted, it is valid for that term of the lease.
  */
-export class OwnNode {
+export class Entry {
+  readonly folder: Folder;
   readonly session: Session;
   readonly id: string;
-  /** Empty while there is no node. */
-  path = '';
-  czxid = 0n;
-  /** A create went unanswered, and it has not been settled whether the node exists. */
-  inDoubt = false;
+  claim: Claim;
+  /** Its rank in the line, once it is admitted. */
+  place = -1n;
+  /** Cancelled with a `HoldLostError`. */
+  readonly lost = new Cancellation();
+  /** Whether it may still be granted to another local caller. */
+  transferable = true;
 
-  readonly #site: Site;
-  readonly #folder: string;
+  #state: State = { is: 'joining' };
+  #stopWatchingLease: Undo = noop;
+  #stopAuditing: Undo = noop;
+  #onDeleted: (() => void) | undefined;
   /** The last change to the node. Changes go one at a time, since each needs the name that the last one left. */
   #changing: Promise<unknown> | undefined;
 
-  constructor(site: Site, session: Session, folder: string, id: string = crypto.randomUUID()) {
-    this.#site = site;
+  constructor(folder: Folder, session: Session, claim: Claim, id: string = session.platform.uuid()) {
+    this.folder = folder;
     this.session = session;
-    this.#folder = folder;
+    this.claim = claim;
     this.id = id;
+  }
+
+  get is(): State['is'] {
+    return this.#state.is;
+  }
+
+  /** Empty while there is no node. */
+  get path(): string {
+    return 'path' in this.#state ? this.#state.path : '';
   }
 
   get name(): string {
     return nameOf(this.path);
   }
 
+  /** As it was when it joined. */
+  get stat(): Stat {
+    return (this.#state as { stat: Stat }).stat;
+  }
+
   /**
-   * Joins the end of the line. The first request is sent before this returns, so that the caller's next
-   * one travels with it. `makeFolder` is called when the folder is missing.
-   * After `stop`, a request that came to nothing is not repeated.
+   * Joins the end of the line. The first request is sent before this returns, so that the caller's next one
+   * travels with it. After `stop`, a request that came to nothing is not repeated.
    */
-  async create(
-    claim: Claim,
-    data: Buffer,
-    makeFolder: () => Promise<void>,
-    stop?: Cancellation,
-  ): Promise<void> {
-    const { session } = this;
-    const request = creation(this.#site.runtime, this.#pathFor(claim, ''), 'ephemeralSequential', data);
-    for (;;) {
+  async join(stop?: Cancellation, fields?: object): Promise<void> {
+    const { session, folder } = this;
+    const { site } = folder;
+    const request = creation(
+      site.runtime,
+      this.#pathFor(this.claim, ''),
+      'ephemeralSequential',
+      folder.data(fields),
+    );
+    for (let maker: FolderMaker | undefined; ;) {
       stop?.throwIfCancelled();
-      const reply = await session.send(request);
-      if (reply.ok) return this.#adopt(reply.value.path, reply.value.stat.czxid);
-      if (reply.code === 'NO_NODE') {
-        await makeFolder();
-        continue;
+      const made = maker && session.share(`folder ${folder.path}`, () => maker!.attempt(session));
+      made?.catch(noop);
+      const outcome = await writeOnce(site, session, request, (now) => this.#find(now));
+      if (outcome.is === 'applied') return void (this.#state = { is: 'waiting', ...outcome.value });
+      if (outcome.is === 'unknown') {
+        this.#state = { is: 'unknown' };
+        throw outcome.cause ?? new SessionEnded();
       }
-      if (!isLinkFailure(reply)) throw errorOf(reply, this.#site.path);
-      session.reportRetry('create', this.#folder, reply.code);
-      if (reply.code === 'CONNECTION_LOSS' && (await this.#recover())) return;
-      if (!(await session.untilConnected())) throw new SessionEnded();
+      await made;
+      if (outcome.is === 'dropped') {
+        if (!(await session.untilConnected(stop))) throw new SessionEnded();
+      } else if (outcome.failure.code === 'NO_NODE' && folder.within !== folder.path) {
+        maker ??= new FolderMaker(site, folder.path, folder.within);
+      } else throw errorOf(outcome.failure, site.path);
     }
   }
 
-  /** Takes the same place as `holder`, in one step with a check that it is still there. Gives false if not. */
-  async createBeside(holder: OwnNode, claim: Claim, data: Buffer): Promise<boolean> {
-    const path = this.#pathFor(claim, holder.#suffix());
-    // Adopted first: should the check fail on a repeat, an earlier copy may still have left the node.
-    this.#adopt(path, holder.czxid);
-    const writes = [presence(holder.path), creation(this.#site.runtime, path, 'ephemeral', data)];
-    const reply = await this.session.request({ op: 'multi', writes });
-    if (failed(reply, 'NO_NODE')) return false;
-    if (!failed(reply, 'NODE_EXISTS')) valueOf(reply, this.#site.path);
-    return true;
+  /** With `onDeleted`, the heartbeat checks from now on that the node is there. */
+  admit(place: bigint, onDeleted?: () => void, term: Cancellation = this.session.lease.term): void {
+    this.#state = { is: 'admitted', path: this.path, stat: this.stat };
+    this.place = place;
+    this.#stopWatchingLease = term.onCancel((why) => this.lose(why as string));
+    this.#onDeleted = onDeleted;
+    this.#audit();
   }
 
-  /** Swaps the node for one with another claim and the same place, marked. Gives false if it had been deleted. */
-  replace(claim: Claim, data: Buffer): Promise<boolean> {
-    return this.#inTurn(async () => {
+  isValid(): boolean {
+    return this.session.lease.isValid() && !this.lost.cancelled;
+  }
+
+  lose(why: string): void {
+    if (!this.lost.cancelled)
+      this.lost.cancel(new HoldLostError(`the hold was lost: ${why}`, this.folder.site));
+  }
+
+  /** Adds a second node at this one's place, so that no waiter can come between them. It is admitted too. */
+  async addHeir(claim: Claim): Promise<Entry> {
+    // The next local caller would hold beside the heir.
+    this.transferable = false;
+    const { session, folder } = this;
+    const { term } = session.lease;
+    const heir = new Entry(folder, session, claim);
+    const path = heir.#pathFor(claim, this.#suffix());
+    // Set first: should the check fail on a repeat, an earlier copy may still have left the node.
+    heir.#state = { is: 'waiting', path, stat: this.stat };
+    const writes = [presence(this.path), creation(folder.site.runtime, path, 'ephemeral', this.#heirData())];
+    try {
+      const reply = await session.request({ op: 'multi', writes });
+      if (failed(reply, 'NO_NODE', 'SESSION_ENDED'))
+        this.lose(failed(reply, 'NO_NODE') ? DELETED : 'the session ended');
+      else if (!failed(reply, 'NODE_EXISTS')) valueOf(reply, folder.site.path);
+      this.isValid();
+      this.lost.throwIfCancelled();
+    } catch (error) {
+      void heir.discard();
+      throw error;
+    }
+    heir.admit(this.place, noop, term);
+    return heir;
+  }
+
+  /** Swaps the node for one with a lesser claim and the same place, marked. Resolves as `release` does. */
+  reduce(claim: Claim): Promise<void> {
+    this.transferable = false;
+    this.claim = claim;
+    const swap = async (): Promise<boolean> => {
       const path = this.#pathFor(claim, this.#suffix());
+      const data = this.#heirData();
       const writes: Write[] = [
         deletion(this.path),
-        creation(this.#site.runtime, path, 'ephemeral', data),
+        creation(this.folder.site.runtime, path, 'ephemeral', data),
         { op: 'setData', path, data, version: ANY_VERSION },
       ];
-      const reply = await this.session.request({ op: 'multi', writes });
-      const wasThere = this.#wasThere(reply);
-      this.path = path;
-      return wasThere;
-    });
+      this.#stopAuditing();
+      try {
+        const wasThere = this.#wasThere(await this.session.request({ op: 'multi', writes }));
+        this.#state = { is: 'admitted', path, stat: this.stat };
+        return wasThere;
+      } finally {
+        this.#audit();
+      }
+    };
+    return this.#confirm(this.#inTurn(swap));
   }
 
-  /** Deletes the node, until that succeeds or the session ends. Gives false if someone else had deleted it. */
-  remove(): Promise<boolean> {
+  /** Gives the node up. Resolves when the server has confirmed that, or the link is known to be down. */
+  release(): Promise<void> {
+    return this.#confirm(this.#remove());
+  }
+
+  /** Removes a node that holds nothing. Nobody is left to hear of a refusal, and it keeps trying. */
+  discard(): Promise<void> {
+    return this.#remove().then(noop, noop);
+  }
+
+  /** Gives false if someone else had deleted the node. */
+  #remove(): Promise<boolean> {
+    this.#stopWatchingLease();
     return this.#inTurn(async () => {
       if (!this.path) return true;
+      this.#stopAuditing();
       const reply = await this.session.request(deletion(this.path));
       try {
         const wasThere = this.#wasThere(reply);
-        this.path = '';
-        this.session.ownNodes--;
+        this.#state = { is: 'gone' };
         return wasThere;
       } catch (refused) {
         // The node blocks everyone behind it.
@@ -112,34 +207,43 @@ export class OwnNode {
     });
   }
 
-  /** Removes a node that holds nothing. Nobody is left to hear of a refusal, and `remove` keeps trying. */
-  discard(): Promise<void> {
-    return this.remove().then(noop, noop);
-  }
-
-  async #recover(): Promise<boolean> {
-    this.inDoubt = true;
-    await this.session.fence();
-    const names = (await this.session.read('getChildren', this.#folder))?.children ?? [];
-    for (const name of names.filter((each) => each.startsWith(namePrefix(this.id)))) {
-      const path = `${this.#folder}/${name}`;
-      const stat = await this.session.read('exists', path);
-      if (stat?.ephemeralOwner === this.session.id) this.#adopt(path, stat.czxid);
+  async #find(now: Session): Promise<Outcome<Results['create']>> {
+    if (now !== this.session) return UNKNOWN;
+    const { path: folder } = this.folder;
+    const listing = await now.share(`names ${folder}`, (reader) => reader.read('getChildren', folder));
+    const prefix = namePrefix(this.id);
+    for (const name of listing?.children.filter((each) => each.startsWith(prefix)) ?? []) {
+      const path = `${folder}/${name}`;
+      const stat = await now.read('exists', path);
+      if (stat?.ephemeralOwner === now.id) return applied({ path, stat });
     }
-    this.inDoubt = false;
-    return this.path !== '';
+    return DROPPED;
   }
 
-  #adopt(path: string, czxid: bigint): void {
-    this.path = path;
-    this.czxid = czxid;
-    this.session.ownNodes++;
+  #audit(): void {
+    const onDeleted = this.#onDeleted;
+    if (!onDeleted) return;
+    this.#stopAuditing = this.session.audit.add(this.path, () => {
+      this.#stopAuditing();
+      this.lose(DELETED);
+      onDeleted();
+    });
+  }
+
+  #confirm(change: Promise<boolean>): Promise<void> {
+    return this.session.link.bound(
+      change.then((wasThere) => {
+        if (wasThere) return;
+        this.lose(DELETED);
+        throw this.lost.reason;
+      }),
+    );
   }
 
   #wasThere(reply: Answer<unknown>): boolean {
     if (reply.ok || reply.code === 'SESSION_ENDED') return true;
     if (reply.code === 'NO_NODE') return reply.resent === true;
-    throw errorOf(reply, this.#site.path);
+    throw errorOf(reply, this.folder.site.path);
   }
 
   #inTurn<T>(change: () => Promise<T>): Promise<T> {
@@ -148,11 +252,15 @@ export class OwnNode {
     return changed;
   }
 
+  #heirData(): Buffer {
+    return this.folder.data({ place: String(this.place) });
+  }
+
   #suffix(): string {
     return parseContender(this.name)!.suffix;
   }
 
   #pathFor(claim: Claim, suffix: string): string {
-    return `${this.#folder}/${namePrefix(this.id)}${claim.marker}${suffix}`;
+    return `${this.folder.path}/${namePrefix(this.id)}${claim.marker}${suffix}`;
   }
 }

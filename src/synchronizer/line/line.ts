@@ -1,92 +1,128 @@
 /**
- * The first engine: a line of ephemeral sequential nodes, and a rule that says who is admitted.
+ * The first engine: a line of ephemeral sequential nodes, and a policy that says who is admitted.
  *
- *     <path>                              a container
- *     <path>/_c_<uuid>-<marker><number>   one contender; see core/contender-name.ts
- *
- * queueing.ts argues why it is safe, and cohort.ts how one client's callers share a node.
+ * admission.ts argues why it is safe, and local-queue.ts how one client's callers share a node.
  */
-import type { Reader } from '../../client/replies.js';
 import { perClient } from '../../client/runtime.js';
-import type { Site, Wait } from '../../client/wait.js';
+import type { Site } from '../../client/site.js';
+import type { Wait } from '../../client/wait.js';
+import { detached } from '../../core/context.js';
+import type { Reader } from '../../core/reader.js';
 import type { Claim } from '../../format/contender-name.js';
-import { countAdmitted } from '../../format/rules.js';
-import { Cohort, type CohortOptions, type Pace } from './local-queue.js';
-import { Folder, type FolderOptions } from './folder.js';
-import type { Grant } from './ticket.js';
+import { readContenders } from '../../format/line.js';
+import { encodeRecord } from '../../format/record.js';
+import { Neighbours } from './admission.js';
+import type { LineGrant } from './line-grant.js';
+import { LocalQueue, type Host, type QueueOptions } from './local-queue.js';
+import type { Policy, View } from './policy.js';
 
-/** By folder, then by what the cohort wants. */
-const cohorts = perClient<Map<string, Cohort>>();
-
-export interface LineOptions extends FolderOptions {
-  readonly fair: boolean;
-  /** Tells apart primitives that have lived at one path. */
-  readonly incarnation?: string;
+/** One client's callers in one line. It lasts for as long as there are any. */
+class Locals extends Neighbours {
+  /** A shared queue is filed under what its callers want, and any other under itself. */
+  readonly queues = new Map<unknown, Pick<LocalQueue<unknown>, 'unlisted' | 'stopHandOffs'>>();
+  /** What the rule's state was when this client last saw it. */
+  stamp: unknown;
 }
 
-export type Rejoining = Pick<CohortOptions, 'nodeId' | 'onQueued'>;
+const locals = perClient<Locals>();
 
-export class Line {
-  readonly folder: Folder;
+export interface LineOptions {
+  /** Whether each caller has a node of its own. */
   readonly fair: boolean;
-  readonly #key: string;
-  readonly #pace: Pace = { grantedAtMs: -Infinity };
+  /** Where the nodes stand, if not directly under the primitive's path. */
+  readonly path?: string;
+  readonly within?: string;
+  /** What each node says about itself, besides the client's name. */
+  readonly fields?: object;
+}
 
-  constructor(site: Site, options: LineOptions) {
-    this.folder = new Folder(site, options);
-    this.fair = options.fair;
-    this.#key = `${options.incarnation ?? options.family} ${this.folder.path}`;
+export class Line<S = unknown> implements Host<S> {
+  readonly site: Site;
+  readonly path: string;
+  readonly within: string | undefined;
+  readonly policy: Policy<S>;
+  readonly fair: boolean;
+  grantedAtMs = -Infinity;
+  /** Callers share an entry only if their lines agree in this. */
+  variant = '';
+  readonly #fields: object | undefined;
+  readonly #key: string;
+
+  constructor(site: Site, policy: Policy<S>, { fair, path = site.path, within, fields }: LineOptions) {
+    this.site = site;
+    this.path = path;
+    this.within = within;
+    this.policy = policy;
+    this.fair = fair;
+    this.#fields = fields;
+    this.#key = `${policy.family} ${path}`;
   }
 
   /**
    * Waits until the claim is admitted.
    *
-   * - Cancellation: the caller owns nothing, even if the grant and the abort cross.
-   * - Session loss, or the deletion of the node: it queues again.
+   * - If the caller leaves, it owns nothing, even if the grant and its leaving cross.
+   * - If the session ends, or someone deletes the node, it queues again.
    */
-  acquire(claim: Claim, wait: Wait, rejoining?: Rejoining): Promise<Grant> {
-    const options = { claim, onResized: () => this.stopHandOffs() };
+  acquire(claim: Claim, wait: Wait, rejoining?: QueueOptions): Promise<LineGrant> {
+    const table = locals(this.site.runtime);
+    const here = table.get(this.#key) ?? new Locals();
+    table.set(this.#key, here);
     // A try has a node of its own: a hand-off would take it past the other clients' waiters.
-    const alone = this.fair || wait.isTry || rejoining;
-    const cohort = alone
-      ? new Cohort(this.folder, { ...options, ...rejoining })
-      : this.#sharedCohort(options);
-    return cohort.join(wait, this.#pace);
+    const options = rejoining ?? (wait.isTry ? { isTry: true } : undefined);
+    const key = this.fair || options ? {} : claim.marker + this.variant;
+    let queue = here.queues.get(key) as LocalQueue<S> | undefined;
+    if (!queue) {
+      const onIdle = (): void => {
+        if (here.queues.get(key) === queue && here.queues.delete(key) && here.queues.size === 0)
+          table.delete(this.#key);
+      };
+      queue = new LocalQueue(this, here, claim, options ?? {}, onIdle);
+      here.queues.set(key, queue);
+    }
+    return detached(() => queue.join(wait, this));
   }
 
-  /** The waiting nodes, and this client's waiters that stand behind another's node. */
-  async countWaiting(reader: Reader): Promise<number> {
-    const view = await this.folder.view(reader);
-    const unlisted = [...this.#cohorts()].reduce((sum, cohort) => sum + cohort.unlisted, 0);
-    return view.contenders.length - countAdmitted(view) + unlisted;
+  /** Lists the line. Callers who ask together share the listing. */
+  view(reader: Reader): Promise<View<S>> {
+    const { policy, path } = this;
+    return reader.share(this.#key, async (shared) => {
+      const listing = readContenders(shared, path, policy.family);
+      const [contenders, state] = policy.readState
+        ? await Promise.all([listing, policy.readState(shared)])
+        : [await listing, undefined as S];
+      return { contenders, state, admitted: policy.rule(contenders, state) };
+    });
   }
 
-  /** Makes this client's next callers go through the line, because its rule has changed. */
+  data(extra?: object): Buffer {
+    return encodeRecord(this.policy.family, {
+      name: this.site.runtime.settings.name,
+      ...this.#fields,
+      ...extra,
+    });
+  }
+
+  /** The waiting nodes of a view, and this client's callers who stand behind another's node. */
+  countWaiting({ contenders, admitted }: View<S>): number {
+    const queues = [...(this.#locals()?.queues.values() ?? [])];
+    return queues.reduce((sum, queue) => sum + queue.unlisted, contenders.length - admitted);
+  }
+
+  /** Makes this client's next callers go through the line, because the rule's state has changed. */
   stopHandOffs(): void {
-    for (const cohort of this.#cohorts()) cohort.stopHandOffs();
+    for (const queue of this.#locals()?.queues.values() ?? []) queue.stopHandOffs();
   }
 
-  noteSize(zxid: bigint): void {
-    for (const cohort of this.#cohorts()) cohort.noteSize(zxid);
+  /** Does the same if `stamp` is not what it was when this client last saw the state. */
+  noteState(stamp: unknown): void {
+    const here = this.#locals();
+    if (!here || here.stamp === stamp) return;
+    here.stamp = stamp;
+    this.stopHandOffs();
   }
 
-  #cohorts(): Iterable<Cohort> {
-    return cohorts(this.folder.runtime).get(this.#key)?.values() ?? [];
-  }
-
-  #sharedCohort(options: CohortOptions): Cohort {
-    const table = cohorts(this.folder.runtime);
-    const byMarker = table.get(this.#key) ?? new Map<string, Cohort>();
-    const { marker } = options.claim;
-    const existing = byMarker.get(marker);
-    if (existing) return existing;
-    const onIdle = (): void => {
-      if (byMarker.get(marker) !== cohort) return;
-      byMarker.delete(marker);
-      if (byMarker.size === 0) table.delete(this.#key);
-    };
-    const cohort = new Cohort(this.folder, { ...options, onIdle });
-    table.set(this.#key, byMarker.set(marker, cohort));
-    return cohort;
+  #locals(): Locals | undefined {
+    return locals(this.site.runtime).get(this.#key);
   }
 }

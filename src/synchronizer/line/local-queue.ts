@@ -1,220 +1,241 @@
 /**
- * The callers of one client who want the same thing from one line, in a local FIFO behind one node at a time.
+ * The callers of one client who want the same thing from one line, in a FIFO behind one entry at a time.
  *
- * A release passes the node to the next of them without a request. That is bounded in number and in time,
- * after which the node goes and the rest queue behind everyone else. A fair caller is a cohort of one.
+ * A release passes the entry to the next of them without a request. That is bounded in number and in time,
+ * after which the entry goes and the rest queue behind everyone else. A fair caller has a queue to itself.
+ *
+ * A grant and a caller's leaving are settled in one synchronous step, so no late grant needs undoing.
  */
 import type { Session } from '../../client/session.js';
 import type { Wait } from '../../client/wait.js';
 import { Cancellation } from '../../core/cancellation.js';
-import type { Claim } from '../../format/contender-name.js';
-import { afterContinuations, noop, type Undo } from '../../core/timers.js';
-import type { Folder } from './folder.js';
-import { Queueing } from './admission.js';
-import { Grant, Ticket } from './ticket.js';
+import { afterContinuations } from '../../core/platform.js';
+import type { Reader } from '../../core/reader.js';
+import { noop, type Undo } from '../../core/undo.js';
+import { withNotes, type Claim } from '../../format/contender-name.js';
+import { Admission, type Neighbours } from './admission.js';
+import { Entry, type Folder } from './entry.js';
+import { LineGrant } from './line-grant.js';
+import type { Policy, View } from './policy.js';
 
-/** How many callers one node serves at most. The fencing token has room for 256. */
+/** How many callers one entry serves at most. The fencing token has room for 256. */
 const MAX_GRANTS = 64;
-/** How long after its admission a node may still be handed on. */
+/** How long after its admission an entry may still be handed on. */
 const HAND_OFF_MS = 100;
-/** How long after its admission more readers may join a read node, although a writer may have queued. */
+/** How long after its admission more callers may join a shared entry, although an exclusive one may have queued. */
 const JOIN_MS = 5;
-
 /** A line on which the caller's object was granted something so recently is moving fast. */
 const HURRY_MS = 100;
 
-/** Kept by the caller's object, which outlives the cohorts of an often idle line. */
-export interface Pace {
+/** What a local queue needs of the line. Each caller brings its own, since that outlives the queues. */
+export interface Host<S> extends Folder {
+  readonly policy: Policy<S>;
   grantedAtMs: number;
+  view(reader: Reader): Promise<View<S>>;
 }
 
-export interface CohortOptions {
-  readonly claim: Claim;
-  /** The id of its first node, where someone else needs to recognise that. */
-  readonly nodeId?: string | undefined;
-  /** Its first node stands in the line. */
-  readonly onQueued?: (() => void) | undefined;
-  /** It has neither waiters nor nodes. */
-  readonly onIdle?: () => void;
-  readonly onResized: () => void;
+export interface QueueOptions {
+  readonly isTry?: boolean;
+  /** The id of its first entry, where someone else needs to recognise that. */
+  readonly entryId?: string;
+  /** Its first entry stands in the line, and must wait. */
+  readonly onQueued?: () => void;
 }
 
-interface Waiter {
+interface Caller<S> {
   readonly wait: Wait;
-  readonly pace: Pace;
-  readonly resolve: (grant: Grant) => void;
+  readonly host: Host<S>;
+  readonly resolve: (grant: LineGrant) => void;
   readonly reject: (error: unknown) => void;
   stopListening: Undo;
 }
 
-/** The effort to get one more node admitted. */
-interface Pursuit {
-  readonly stop: Cancellation;
-  done: Promise<void>;
-  blocked: boolean;
-}
-
-export class Cohort {
-  readonly #folder: Folder;
-  readonly #options: CohortOptions;
-  readonly #waiters = new Set<Waiter>();
-  readonly #tickets = new Map<Ticket, Undo>();
-  #pursuit: Pursuit | undefined;
-  #nodeId: string | undefined;
+export class LocalQueue<S> {
+  readonly #host: Host<S>;
+  readonly #neighbours: Neighbours;
+  readonly #claim: Claim;
+  readonly #options: QueueOptions;
+  readonly #onIdle: () => void;
+  readonly #callers = new Set<Caller<S>>();
+  /** Those who have yet to learn that they must wait. */
+  readonly #unparked = new Set<Wait>();
+  /** The admitted entries, with how many callers each has been granted to, and how many of them have it now. */
+  readonly #held = new Map<
+    Entry,
+    { readonly sinceMs: number; grants: number; users: number; readonly undo: Undo }
+  >();
+  /** The effort to get one more entry admitted. */
+  #pursuit: { readonly stop: Cancellation; done?: Promise<void>; isBlocked: boolean } | undefined;
+  #entryId: string | undefined;
   #hurry = false;
-  #sizeZxid = 0n;
 
-  constructor(folder: Folder, options: CohortOptions) {
-    this.#folder = folder;
+  /** `onIdle` says that it has neither callers nor entries. */
+  constructor(
+    host: Host<S>,
+    neighbours: Neighbours,
+    claim: Claim,
+    options: QueueOptions,
+    onIdle: () => void,
+  ) {
+    this.#host = host;
+    this.#neighbours = neighbours;
+    this.#claim = claim;
     this.#options = options;
-    this.#nodeId = options.nodeId;
+    this.#onIdle = onIdle;
+    this.#entryId = options.entryId;
   }
 
-  /** How many waiters have no node to show for them. */
+  /** How many callers have no node to show for them. */
   get unlisted(): number {
-    return Math.max(0, this.#waiters.size - (this.#pursuit ? 1 : 0));
+    return Math.max(0, this.#callers.size - (this.#pursuit ? 1 : 0));
   }
 
-  /** Waits for a grant. If the caller gives up and was the last, its node is gone before this rejects. */
-  join(wait: Wait, pace: Pace): Promise<Grant> {
+  /** Waits for a grant. If the caller leaves and was the last, its node is gone before this rejects. */
+  join(wait: Wait, host: Host<S>): Promise<LineGrant> {
     return new Promise((resolve, reject) => {
-      const waiter: Waiter = { wait, pace, resolve, reject, stopListening: noop };
-      this.#hurry = performance.now() - pace.grantedAtMs < HURRY_MS;
-      this.#waiters.add(waiter);
-      waiter.stopListening = wait.onCancel((reason) => this.#leave(waiter, reason));
-      if (this.#options.claim.mode === 'shared')
-        for (const ticket of this.#tickets.keys()) this.#serve(ticket, JOIN_MS);
+      const caller: Caller<S> = { wait, host, resolve, reject, stopListening: noop };
+      this.#hurry = this.#now() - host.grantedAtMs < HURRY_MS;
+      this.#callers.add(caller);
+      caller.stopListening = wait.onLeave((reason) => this.#leave(caller, reason));
+      if (this.#claim.mode === 'shared') for (const entry of this.#held.keys()) this.#handOn(entry, JOIN_MS);
       this.#advance();
-      if (this.#waiters.has(waiter) && (this.#pursuit?.blocked ?? true)) wait.attempted();
+      if (!this.#callers.has(caller)) return;
+      if (this.#pursuit?.isBlocked ?? true) wait.park(noop);
+      else this.#unparked.add(wait);
     });
   }
 
   stopHandOffs(): void {
-    for (const ticket of this.#tickets.keys()) ticket.transferable = false;
-  }
-
-  /** Tickets that were admitted under an older size of a semaphore are not handed on. */
-  noteSize(zxid: bigint): void {
-    if (zxid <= this.#sizeZxid) return;
-    this.#sizeZxid = zxid;
-    this.stopHandOffs();
+    for (const entry of this.#held.keys()) entry.transferable = false;
   }
 
   /** Makes sure that there is a pursuit exactly when one is needed. */
   #advance(): void {
-    const isHeldHere = this.#options.claim.mode === 'exclusive' && this.#tickets.size > 0;
-    if (this.#waiters.size > 0 && !isHeldHere) this.#pursuit ??= this.#startPursuit();
-    if (this.#waiters.size === 0 && this.#tickets.size === 0 && !this.#pursuit) this.#options.onIdle?.();
+    const isHeldHere = this.#claim.mode === 'exclusive' && this.#held.size > 0;
+    if (this.#callers.size > 0 && !isHeldHere && !this.#pursuit) this.#startPursuit();
+    if (this.#callers.size === 0 && this.#held.size === 0 && !this.#pursuit) this.#onIdle();
   }
 
-  #startPursuit(): Pursuit {
-    const pursuit: Pursuit = { stop: new Cancellation(), done: Promise.resolve(), blocked: false };
-    pursuit.done = this.#folder.runtime
-      .acrossSessions((session) => this.#pursue(pursuit, session), pursuit.stop)
+  #startPursuit(): void {
+    const pursuit = (this.#pursuit = {
+      stop: new Cancellation(),
+      isBlocked: false as boolean,
+      done: undefined as Promise<void> | undefined,
+    });
+    const onBlocked = (): void => {
+      if (pursuit.isBlocked || pursuit.stop.cancelled) return;
+      pursuit.isBlocked = true;
+      this.#options.onQueued?.();
+      this.#parkAll();
+    };
+    pursuit.done = this.#host.site.runtime
+      .acrossSessions((session) => this.#pursue(session, pursuit.stop, onBlocked), pursuit.stop)
       .catch((error: unknown) => {
         if (this.#pursuit !== pursuit) return;
         this.#pursuit = undefined;
-        for (const waiter of this.#waiters) this.#remove(waiter).reject(error);
+        for (const caller of this.#callers) this.#remove(caller).reject(error);
         this.#advance();
       });
-    return pursuit;
   }
 
-  async #pursue(pursuit: Pursuit, session: Session): Promise<void> {
-    const { claim, onQueued, onResized: resized } = this.#options;
-    const { stop } = pursuit;
-    const blocked = (): void => {
-      if (pursuit.blocked || stop.cancelled) return;
-      pursuit.blocked = true;
-      onQueued?.();
-      for (const { wait } of this.#waiters) wait.attempted();
-    };
+  async #pursue(session: Session, stop: Cancellation, onBlocked: () => void): Promise<void> {
+    const host = this.#host;
     while (!stop.cancelled) {
-      const node = this.#folder.node(session, this.#nodeId);
-      this.#nodeId = undefined;
-      let ticket: Ticket | undefined;
+      const id =
+        this.#entryId ??
+        withNotes(session.platform.uuid(), { ...host.policy.notes, isTry: this.#options.isTry });
+      const entry = new Entry(host, session, this.#claim, id);
+      this.#entryId = undefined;
+      let place: bigint | undefined;
       try {
-        const place = await new Queueing(this.#folder, node, {
-          claim,
-          hurry: this.#hurry,
-          stop,
-          blocked,
-          resized,
-        }).run();
-        if (place === undefined || !session.lease.isValid() || stop.cancelled) continue;
-        ticket = new Ticket(this.#folder, node, claim, place);
-        return this.#admit(ticket);
-      } finally {
-        if (!ticket) await node.discard();
+        place = await new Admission(host, this.#neighbours, entry, this.#hurry).run(stop, onBlocked);
+      } catch (error) {
+        await entry.discard();
+        throw error;
       }
+      if (place !== undefined && session.lease.isValid() && !stop.cancelled) return this.#admit(entry, place);
+      await entry.discard();
     }
   }
 
-  #admit(ticket: Ticket): void {
+  #admit(entry: Entry, place: bigint): void {
     this.#pursuit = undefined;
-    // The node goes with its session, so the others must not wait for its holder to let go.
-    const stopListening = ticket.node.session.ended.onCancel(() => this.#forget(ticket));
-    this.#tickets.set(ticket, stopListening);
-    this.#grantWhile(ticket);
-    if (ticket.users === 0) return void this.#retire(ticket).catch(noop);
+    // Once the node has gone, with its session or from outside, the others must not wait for its holder to let go.
+    const forget = (): void => this.#forget(entry);
+    entry.admit(place, this.#host.policy.onlyOrders ? undefined : forget);
+    const use = { sinceMs: this.#now(), grants: 0, users: 0, undo: entry.session.ended.onCancel(forget) };
+    this.#held.set(entry, use);
+    this.#grantWhileRoom(entry);
+    if (use.grants === 0) return void this.#retire(entry).catch(noop);
     this.#advance();
-    if (!this.#pursuit) for (const { wait } of this.#waiters) wait.attempted();
+    if (!this.#pursuit) this.#parkAll();
   }
 
-  #serve(ticket: Ticket, maxAgeMs: number): void {
+  #handOn(entry: Entry, maxAgeMs: number): void {
     if (
-      this.#waiters.size === 0 ||
-      !ticket.transferable ||
-      performance.now() - ticket.admittedAtMs > maxAgeMs
+      this.#callers.size === 0 ||
+      !entry.transferable ||
+      this.#now() - this.#held.get(entry)!.sinceMs > maxAgeMs
     )
       return;
-    if (!ticket.isValid() || ticket.node.session.link.cancelled) return;
-    this.#grantWhile(ticket);
-    // A caller that was just served is likely to be back in a moment, and to want the node under way.
-    if (this.#waiters.size === 0 && this.#pursuit)
+    if (!entry.isValid() || entry.session.link.cancelled) return;
+    this.#grantWhileRoom(entry);
+    // A caller that was just served is likely to be back in a moment, and to want the entry under way.
+    if (this.#callers.size === 0 && this.#pursuit)
       void afterContinuations().then(() => this.#abandonIfUnwanted());
   }
 
-  #grantWhile(ticket: Ticket): void {
-    for (const waiter of this.#waiters) {
-      if (ticket.grants >= MAX_GRANTS || (ticket.users > 0 && ticket.claim.mode !== 'shared')) return;
-      waiter.pace.grantedAtMs = performance.now();
-      this.#remove(waiter).resolve(new Grant(ticket, this.#released));
+  #grantWhileRoom(entry: Entry): void {
+    const use = this.#held.get(entry)!;
+    for (const caller of this.#callers) {
+      if (use.grants >= MAX_GRANTS || (use.users > 0 && entry.claim.mode !== 'shared')) return;
+      caller.host.grantedAtMs = this.#now();
+      use.users++;
+      this.#remove(caller).resolve(
+        new LineGrant(entry, use.grants++, this.#released, !this.#host.policy.onlyOrders),
+      );
     }
   }
 
-  readonly #released = async (ticket: Ticket): Promise<void> => {
-    if (ticket.users > 0) return;
-    if (ticket.claim.mode !== 'shared') this.#serve(ticket, HAND_OFF_MS);
-    else if (ticket.grants > 1 && ticket.grants < MAX_GRANTS) {
-      // Readers that were admitted together tend to leave together, and to come straight back.
-      const { grants } = ticket;
+  readonly #released = async (entry: Entry): Promise<void> => {
+    const use = this.#held.get(entry);
+    if (!use) return entry.discard();
+    if (--use.users > 0) return;
+    if (entry.claim.mode !== 'shared') this.#handOn(entry, HAND_OFF_MS);
+    else if (use.grants > 1 && use.grants < MAX_GRANTS) {
+      // Callers who were admitted together tend to leave together, and to come straight back.
+      const { grants } = use;
       await afterContinuations();
-      if (ticket.grants > grants) return;
+      if (use.grants > grants) return;
     }
-    if (ticket.users === 0) await this.#retire(ticket);
+    if (use.users === 0) await this.#retire(entry);
   };
 
-  #retire(ticket: Ticket): Promise<void> {
-    const released = ticket.release();
-    this.#forget(ticket);
+  #retire(entry: Entry): Promise<void> {
+    const released = entry.release();
+    this.#forget(entry);
     return released;
   }
 
-  #forget(ticket: Ticket): void {
-    this.#tickets.get(ticket)?.();
-    if (this.#tickets.delete(ticket)) this.#advance();
+  #forget(entry: Entry): void {
+    this.#held.get(entry)?.undo();
+    if (this.#held.delete(entry)) this.#advance();
   }
 
-  #leave(waiter: Waiter, reason: unknown): void {
-    this.#remove(waiter);
+  #parkAll(): void {
+    for (const wait of this.#unparked) wait.park(noop);
+    this.#unparked.clear();
+  }
+
+  #leave(caller: Caller<S>, reason: unknown): void {
+    this.#remove(caller);
     const cleanUp = this.#abandonIfUnwanted();
-    if (cleanUp) void this.#folder.runtime.whileReachable(cleanUp).then(() => waiter.reject(reason));
-    else waiter.reject(reason);
+    if (cleanUp) void this.#host.site.runtime.whileReachable(cleanUp).then(() => caller.reject(reason));
+    else caller.reject(reason);
   }
 
   #abandonIfUnwanted(): Promise<void> | undefined {
-    const pursuit = this.#waiters.size === 0 ? this.#pursuit : undefined;
+    const pursuit = this.#callers.size === 0 ? this.#pursuit : undefined;
     if (!pursuit) return undefined;
     this.#pursuit = undefined;
     pursuit.stop.cancel();
@@ -222,9 +243,14 @@ export class Cohort {
     return pursuit.done;
   }
 
-  #remove(waiter: Waiter): Waiter {
-    this.#waiters.delete(waiter);
-    waiter.stopListening();
-    return waiter;
+  #remove(caller: Caller<S>): Caller<S> {
+    this.#callers.delete(caller);
+    this.#unparked.delete(caller.wait);
+    caller.stopListening();
+    return caller;
+  }
+
+  #now(): number {
+    return this.#host.site.runtime.platform.now();
   }
 }

@@ -1,10 +1,10 @@
 /** Who stands in a line, for people to read. */
-import type { Reader } from '../../client/replies.js';
 import type { Results } from '../../core/connection.js';
-import { parseRecord } from '../../format/record.js';
-import { countAdmitted, type View } from '../../format/rules.js';
+import type { Reader } from '../../core/reader.js';
 import type { Contender } from '../../format/line.js';
-import type { Folder } from './folder.js';
+import { parseRecord } from '../../format/record.js';
+import type { Line } from './line.js';
+import type { View } from './policy.js';
 
 /** A client that holds, or waits for, a lock or permits. */
 export interface Participant {
@@ -26,45 +26,42 @@ export interface LockState {
   readonly waiters: readonly Participant[];
 }
 
-export type Entry = Contender & Results['getData'];
-
 /** Reads the data of a line's nodes, each only once, since what it says never changes. */
-export class Roster {
-  readonly #folder: Folder;
-  #known = new Map<string, Entry>();
+export class Roster<S> {
+  readonly #line: Line<S>;
+  #known = new Map<string, Contender & Results['getData']>();
 
-  constructor(folder: Folder) {
-    this.#folder = folder;
+  constructor(line: Line<S>) {
+    this.#line = line;
   }
 
   /** A node that has left since the listing is left out, as it would be a moment later. */
-  async read(reader: Reader): Promise<{ view: View; entries: Entry[] }> {
-    const { contenders, capacity } = await this.#folder.view(reader);
-    const found = await Promise.all(contenders.map((each) => this.#entry(reader, each)));
-    const entries = found.filter((entry) => entry !== null);
-    this.#known = new Map(entries.map((entry) => [entry.name, entry]));
-    return { view: { contenders: entries, capacity }, entries };
+  async read(reader: Reader): Promise<View<S> & { nodes: (Contender & Results['getData'])[] }> {
+    const { path, policy } = this.#line;
+    const { contenders, state } = await this.#line.view(reader);
+    const found = await Promise.all(
+      contenders.map(async (contender) => {
+        const node =
+          this.#known.get(contender.name) ?? (await reader.peek('getData', `${path}/${contender.name}`));
+        return node && { ...contender, ...node };
+      }),
+    );
+    const nodes = found.filter((node) => node !== null);
+    this.#known = new Map(nodes.map((node) => [node.name, node]));
+    return { contenders: nodes, nodes, state, admitted: policy.rule(nodes, state) };
   }
 
-  async readState(reader: Reader): Promise<{ view: View; state: LockState }> {
-    const { view, entries } = await this.read(reader);
-    const participants = entries.map(participantOf);
-    const admitted = countAdmitted(view);
+  async readParticipants(reader: Reader): Promise<{ view: View<S>; participants: LockState }> {
+    const view = await this.read(reader);
+    const all = view.nodes.map(participantOf);
     return {
       view,
-      state: { holders: participants.slice(0, admitted), waiters: participants.slice(admitted) },
+      participants: { holders: all.slice(0, view.admitted), waiters: all.slice(view.admitted) },
     };
-  }
-
-  async #entry(reader: Reader, contender: Contender): Promise<Entry | null> {
-    const known = this.#known.get(contender.name);
-    if (known) return known;
-    const node = await reader.session.read('getData', `${this.#folder.path}/${contender.name}`);
-    return node && { ...contender, ...node };
   }
 }
 
-function participantOf({ name, claim, data, stat }: Entry): Participant {
+function participantOf({ name, claim, data, stat }: Contender & Results['getData']): Participant {
   const given = parseRecord(data)?.name;
   return {
     name: typeof given === 'string' ? given : data.toString() || name,

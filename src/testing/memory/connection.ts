@@ -7,14 +7,16 @@ import type {
   SessionOptions,
   Write,
 } from '../../core/connection.js';
+import type { Platform } from '../../core/platform.js';
+import { noop, type Undo } from '../../core/undo.js';
 import { Watches } from '../../wire/watches.js';
 import type { ClientSocket } from './link.js';
 import type { HangUp, ToClient } from './messages.js';
 import { PendingRequests } from './pending-requests.js';
-import { MAX_DELAY_MS, type Timer } from './timer.js';
 
 /** The way to the server. */
 export interface Route {
+  readonly platform: Platform;
   /** Gives nothing during a partition. */
   dial(): ClientSocket | undefined;
   /** Each is called once, when the partition ends. */
@@ -35,10 +37,10 @@ export class MemoryConnection implements Connection {
   readonly #route: Route;
   readonly #options: SessionOptions;
   readonly #watches = new Watches();
-  readonly #pending = new PendingRequests((request, reply) => this.#watches.settled(request, reply));
+  readonly #pending: PendingRequests;
   #state: State = { name: 'down' };
   /** One runs until the connection is over, and keeps the process alive as a socket would. */
-  #timer: Timer | undefined;
+  #stopTimer: Undo = noop;
   #sessionId: bigint | undefined;
   #zxid = 0n;
   /** Gone once `close()` has been called. */
@@ -48,6 +50,9 @@ export class MemoryConnection implements Connection {
 
   constructor(route: Route, options: SessionOptions, listener: ConnectionListener) {
     this.#route = route;
+    this.#pending = new PendingRequests(route.platform, (request, reply) =>
+      this.#watches.settled(request, reply),
+    );
     this.#options = options;
     this.#listener = listener;
     this.#dialSoon();
@@ -72,9 +77,9 @@ export class MemoryConnection implements Connection {
   close(): Promise<void> {
     return (this.#closed ??= new Promise((resolve) => {
       this.#listener = undefined;
-      const deadline = setTimeout(() => this.#finish(), CLOSE_DEADLINE_MS);
+      const stopTimer = this.#route.platform.shortly(CLOSE_DEADLINE_MS, () => this.#finish());
       this.#onFinished = () => {
-        clearTimeout(deadline);
+        stopTimer();
         resolve();
       };
       const state = this.#state;
@@ -110,7 +115,7 @@ export class MemoryConnection implements Connection {
       return;
     }
     const { timeoutMs, auth } = this.#options;
-    this.#state = { name: 'greeting', socket, sentAtMs: performance.now() };
+    this.#state = { name: 'greeting', socket, sentAtMs: this.#route.platform.now() };
     this.#after(timeoutMs, () => this.#retry(`No answer to the handshake within ${timeoutMs} ms`));
     socket.onMessage = (message) => this.#receive(message);
     const watches = { sinceZxid: this.#zxid, batches: this.#watches.batches() };
@@ -169,7 +174,7 @@ export class MemoryConnection implements Connection {
 
   #finish(): void {
     this.#leave('over');
-    clearTimeout(this.#timer);
+    this.#stopTimer();
     this.#route.awaitingHeal.delete(this.#dialSoon);
     this.#pending.failAll();
     this.#onFinished?.();
@@ -181,12 +186,12 @@ export class MemoryConnection implements Connection {
   }
 
   #idle(): void {
-    this.#after(MAX_DELAY_MS, () => this.#idle());
+    this.#after(Infinity, noop);
   }
 
   #after(delayMs: number, callback: () => void): void {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(callback, Math.min(delayMs, MAX_DELAY_MS));
+    this.#stopTimer();
+    this.#stopTimer = this.#route.platform.after(delayMs, callback);
   }
 }
 

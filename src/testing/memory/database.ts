@@ -1,6 +1,6 @@
 import type { Failure, Reply, Request, Results, Write } from '../../core/connection.js';
+import type { Platform } from '../../core/platform.js';
 import { permits } from './acl.js';
-import { backgroundTimer } from './timer.js';
 import { Transaction, type Caller } from './transaction.js';
 import { childCount, statOf, Tree, type Znode } from './tree.js';
 import { WatchTable, type Watcher } from './watch-table.js';
@@ -18,6 +18,11 @@ export class Database {
   /** Containers that have lost their last child. A sweep is due whenever there are any. */
   #emptied = new Set<Znode>();
   #zxid = 0n;
+  readonly #platform: Platform;
+
+  constructor(platform: Platform) {
+    this.#platform = platform;
+  }
 
   get zxid(): bigint {
     return this.#zxid;
@@ -35,6 +40,10 @@ export class Database {
       case 'exists':
       case 'getChildren':
         return this.#read(request, caller);
+      case 'getEphemerals': {
+        const paths = this.tree.ephemeralsOf(caller.sessionId).map(({ path }) => path);
+        return ok(paths.filter((path) => path.startsWith(request.path)));
+      }
       case 'sync':
         return ok(undefined);
       case 'removeWatches':
@@ -97,7 +106,7 @@ export class Database {
 
   /** A write that fails uses up a zxid too. */
   #begin(): Transaction {
-    return new Transaction(this.tree, ++this.#zxid);
+    return new Transaction(this.tree, ++this.#zxid, this.#platform.wallClock());
   }
 
   #commit({ changes }: Transaction): void {
@@ -105,7 +114,7 @@ export class Database {
       this.watches.fire(change);
       const { parent } = change.node;
       if (!parent?.isContainer || childCount(parent) > 0) continue;
-      if (this.#emptied.size === 0) backgroundTimer(() => this.#reap(), REAP_DELAY_MS);
+      if (this.#emptied.size === 0) this.#platform.after(REAP_DELAY_MS, () => this.#reap(), true);
       this.#emptied.add(parent);
     }
   }

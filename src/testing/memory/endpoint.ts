@@ -1,10 +1,12 @@
 import type { Connector } from '../../core/connection.js';
+import type { Platform } from '../../core/platform.js';
 import { MemoryConnection, type Route } from './connection.js';
 import { Link, type ClientSocket, type ServerSocket } from './link.js';
 import type { Network } from './network.js';
 
 /** The server, as one endpoint sees it. */
 export interface Host {
+  readonly platform: Platform;
   accept(socket: ServerSocket): void;
   expire(): void;
 }
@@ -17,7 +19,7 @@ export class Endpoint {
   readonly #host: Host;
   readonly #links = new Set<Link>();
   readonly #awaitingHeal = new Set<() => void>();
-  readonly #route: Route = { dial: () => this.#dial(), awaitingHeal: this.#awaitingHeal };
+  readonly #route: Route;
   #condition: 'healthy' | 'partitioned' | 'silent' = 'healthy';
   #lastLink = 0;
 
@@ -25,6 +27,7 @@ export class Endpoint {
     this.id = id;
     this.#network = network;
     this.#host = host;
+    this.#route = { platform: host.platform, dial: () => this.#dial(), awaitingHeal: this.#awaitingHeal };
   }
 
   /** Ends the current session now. The client finds out when it next gets through. */

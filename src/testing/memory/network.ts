@@ -1,4 +1,8 @@
+import { setImmediate } from 'node:timers';
 import type { Message } from './messages.js';
+
+/** Taken at import, so that messages still travel once a test has faked the timers. */
+const nextTurn = setImmediate;
 
 /** One message on its way. */
 export interface Transit {
@@ -28,7 +32,7 @@ export class PromptNetwork implements Network {
   #batch: Transit[] = [];
 
   carry(transit: Transit): void {
-    if (this.#batch.push(transit) === 1) setImmediate(() => this.#flush());
+    if (this.#batch.push(transit) === 1) nextTurn(() => this.#flush());
   }
 
   #flush(): void {

@@ -1,4 +1,5 @@
 import type { Reply, Request } from '../../core/connection.js';
+import type { Platform } from '../../core/platform.js';
 
 interface Entry {
   readonly request: Request;
@@ -10,10 +11,12 @@ interface Entry {
 /** Requests that await their outcome, which they get strictly in the order of the calls. */
 export class PendingRequests {
   readonly #onSettled: (request: Request, reply: Reply<unknown>) => void;
+  readonly #platform: Platform;
   #first: Entry | undefined;
   #last: Entry | undefined;
 
-  constructor(onSettled: (request: Request, reply: Reply<unknown>) => void) {
+  constructor(platform: Platform, onSettled: (request: Request, reply: Reply<unknown>) => void) {
+    this.#platform = platform;
     this.#onSettled = onSettled;
   }
 
@@ -24,7 +27,7 @@ export class PendingRequests {
       if (this.#last) this.#last.next = entry;
       else this.#first = entry;
       this.#last = entry;
-      if (!wasSent) setTimeout(() => this.#refuseUnsent(), 0);
+      if (!wasSent) this.#platform.shortly(0, () => this.#refuseUnsent());
     });
   }
 

@@ -5,6 +5,8 @@
  * rather than on the next tick, and containers are reaped within milliseconds.
  */
 import type { Reply, Request, WatchKind } from '../../core/connection.js';
+import { packetBytes } from '../../core/packet-size.js';
+import { SYSTEM, type Platform } from '../../core/platform.js';
 import type { NodeEventType } from '../../core/znode.js';
 import { authenticate } from './acl.js';
 import { Database } from './database.js';
@@ -12,7 +14,6 @@ import { Endpoint } from './endpoint.js';
 import type { ServerSocket } from './link.js';
 import type { Greeting } from './messages.js';
 import { PromptNetwork, type Network } from './network.js';
-import { isOversized } from './packet-size.js';
 import { ServerSession } from './session.js';
 import type { Caller } from './transaction.js';
 import type { Watcher } from './watch-table.js';
@@ -29,16 +30,22 @@ export type Activity = { readonly endpoint: number; readonly sessionId: bigint }
   | { readonly kind: 'sessionEnded'; readonly reason: 'expired' | 'closed' }
 );
 
+/** The default of `jute.maxbuffer`. A server drops the link rather than read a larger request. */
+const MAX_PACKET_BYTES = 0xfffff;
+
 export class MemoryServer {
+  readonly platform: Platform;
   readonly #network: Network;
-  readonly #database = new Database();
+  readonly #database: Database;
   readonly #sessions = new Map<bigint, ServerSession>();
   readonly #observers = new Set<(activity: Activity) => void>();
   #lastEndpoint = 0;
   // Real ids are too large for a number, and code that converts them should fail here too.
   #lastSessionId = 1n << 56n;
 
-  constructor(network: Network = new PromptNetwork()) {
+  constructor(network: Network = new PromptNetwork(), platform: Platform = SYSTEM) {
+    this.platform = platform;
+    this.#database = new Database(platform);
     this.#network = network;
   }
 
@@ -46,6 +53,7 @@ export class MemoryServer {
   endpoint(): Endpoint {
     const id = ++this.#lastEndpoint;
     return new Endpoint(id, this.#network, {
+      platform: this.platform,
       accept: (socket) => this.#accept(socket, id),
       expire: () => {
         const newest = [...this.#sessions.values()].findLast(({ endpoint }) => endpoint === id);
@@ -132,7 +140,8 @@ export class MemoryServer {
         socket.send({ kind: 'sessionClosed' });
         return this.#end(session, 'closed');
       }
-      if (message.kind !== 'request' || isOversized(message.request)) return session.detach?.();
+      if (message.kind !== 'request' || packetBytes(message.request) > MAX_PACKET_BYTES)
+        return session.detach?.();
       session.touch();
       const { request } = message;
       const reply = this.#database.serve(request, caller);
@@ -143,7 +152,7 @@ export class MemoryServer {
 
   #open(endpoint: number, timeoutMs: number): ServerSession {
     const id = ++this.#lastSessionId;
-    const session: ServerSession = new ServerSession(id, endpoint, timeoutMs, () =>
+    const session: ServerSession = new ServerSession(this.platform, id, endpoint, timeoutMs, () =>
       this.#end(session, 'expired'),
     );
     this.#sessions.set(id, session);

@@ -1,4 +1,5 @@
-import { backgroundTimer, type Timer } from './timer.js';
+import type { Platform } from '../../core/platform.js';
+import type { Undo } from '../../core/undo.js';
 
 /** The server's record of a session: who is serving it, and when it runs out. */
 export class ServerSession {
@@ -8,29 +9,32 @@ export class ServerSession {
   detach: (() => void) | undefined;
   readonly #timeoutMs: number;
   readonly #onTimeout: () => void;
-  #heardAtMs = performance.now();
-  #timer: Timer;
+  readonly #platform: Platform;
+  #heardAtMs: number;
+  #stopTimer: Undo;
 
-  constructor(id: bigint, endpoint: number, timeoutMs: number, onTimeout: () => void) {
+  constructor(platform: Platform, id: bigint, endpoint: number, timeoutMs: number, onTimeout: () => void) {
     this.id = id;
     this.endpoint = endpoint;
     this.#timeoutMs = timeoutMs;
     this.#onTimeout = onTimeout;
-    this.#timer = backgroundTimer(() => this.#check(), timeoutMs);
+    this.#platform = platform;
+    this.#heardAtMs = platform.now();
+    this.#stopTimer = platform.after(timeoutMs, () => this.#check(), true);
   }
 
   touch(): void {
-    this.#heardAtMs = performance.now();
+    this.#heardAtMs = this.#platform.now();
   }
 
   end(): void {
-    clearTimeout(this.#timer);
+    this.#stopTimer();
     this.detach?.();
   }
 
   #check(): void {
-    const leftMs = this.#heardAtMs + this.#timeoutMs - performance.now();
-    if (leftMs > 0) this.#timer = backgroundTimer(() => this.#check(), Math.ceil(leftMs));
+    const leftMs = this.#heardAtMs + this.#timeoutMs - this.#platform.now();
+    if (leftMs > 0) this.#stopTimer = this.#platform.after(leftMs, () => this.#check(), true);
     else this.#onTimeout();
   }
 }

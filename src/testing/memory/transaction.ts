@@ -23,12 +23,13 @@ export class Transaction {
   readonly changes: Change[] = [];
   readonly #tree: Tree;
   readonly #zxid: bigint;
-  readonly #time = Date.now();
+  readonly #time: number;
   readonly #undo: (() => void)[] = [];
   /** A stored counter sticks at 2^31 - 1, but the copy that later steps number from does wrap. */
   #wrapped: Map<Znode, number> | undefined;
 
-  constructor(tree: Tree, zxid: bigint) {
+  constructor(tree: Tree, zxid: bigint, time: number) {
+    this.#time = time;
     this.#tree = tree;
     this.#zxid = zxid;
   }

@@ -1,0 +1,88 @@
+/** The one seam through which clocks, timers and randomness reach a client. A simulation supplies its own. */
+import { setTimeout as setRealTimeout, clearTimeout as clearRealTimeout } from 'node:timers';
+import type { Cancellation } from './cancellation.js';
+import { noop, type Undo } from './undo.js';
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export abstract class Platform {
+  /** The monotonic clock, in milliseconds. */
+  abstract now(): number;
+  /** Milliseconds since the epoch. It may step, and it runs on while the machine is suspended. */
+  abstract wallClock(): number;
+  /** In [0, 1). */
+  abstract random(): number;
+  abstract uuid(): string;
+  /** A brief pause that progress depends on. It passes although a test has stopped the clock. */
+  abstract shortly(delayMs: number, callback: () => void): Undo;
+  /** A `background` timer is no reason for the process to stay alive. */
+  protected abstract timer(delayMs: number, callback: () => void, background: boolean): Undo;
+
+  /** Calls back once `now()` has reached `atMs`: never early, never at once, and however far off that is. */
+  at(atMs: number, callback: () => void, background: boolean = false): Undo {
+    const arm = (): Undo =>
+      this.timer(Math.min(Math.max(Math.ceil(atMs - this.now()), 1), LONGEST_TIMER_MS), check, background);
+    const check = (): void => {
+      if (this.now() >= atMs) callback();
+      else stop = arm();
+    };
+    let stop = arm();
+    return () => stop();
+  }
+
+  after(delayMs: number, callback: () => void, background?: boolean): Undo {
+    return this.at(this.now() + delayMs, callback, background);
+  }
+
+  /** Resolves after the delay, or on `stop`. */
+  async sleep(delayMs: number, stop: Cancellation): Promise<void> {
+    let undo = noop;
+    await stop.bound(new Promise((resolve) => (undo = this.after(delayMs, resolve))));
+    undo();
+  }
+}
+
+/** Follows the globals, so that a user's test may move a fake clock past a timeout. */
+class SystemPlatform extends Platform {
+  readonly #setRealTimeout = setRealTimeout;
+  readonly #clearRealTimeout = clearRealTimeout;
+
+  now(): number {
+    return performance.now();
+  }
+
+  wallClock(): number {
+    return Date.now();
+  }
+
+  random(): number {
+    return Math.random();
+  }
+
+  uuid(): string {
+    return crypto.randomUUID();
+  }
+
+  shortly(delayMs: number, callback: () => void): Undo {
+    const timer = this.#setRealTimeout(callback, delayMs);
+    return () => this.#clearRealTimeout(timer);
+  }
+
+  protected timer(delayMs: number, callback: () => void, background: boolean): Undo {
+    const timer = setTimeout(callback, delayMs);
+    if (background) timer.unref();
+    return () => clearTimeout(timer);
+  }
+}
+
+export const SYSTEM: Platform = new SystemPlatform();
+
+/** Taken at import, before a test can fake it. It orders work, and takes no time. */
+export const nextTick: (callback: () => void) => void = process.nextTick.bind(process);
+
+/** Resolves when the promise continuations now under way have run, without waiting for I/O. */
+export async function afterContinuations(): Promise<void> {
+  // A tick queued from a microtask runs once the microtask queue is empty.
+  await Promise.resolve();
+  await new Promise<void>((resolve) => nextTick(resolve));
+}

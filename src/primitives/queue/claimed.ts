@@ -1,0 +1,104 @@
+/** An item that this client has claimed. It is safe in ZooKeeper until `finish`, and goes back if the claim goes. */
+import { errorOf, failed, SessionEnded } from '../../client/replies.js';
+import type { Session } from '../../client/session.js';
+import { deletion } from '../../client/tree.js';
+import { applied, DROPPED, UNKNOWN, writeOnce, type Outcome } from '../../client/write-once.js';
+import type { Write } from '../../core/connection.js';
+import { MismatchError, outcomeUnknown } from '../../core/errors.js';
+import { claimPath, itemPath, reclaimedSince, takenPath, type Ends } from '../../format/queue.js';
+import type { Cell } from '../../synchronizer/cell/cell.js';
+import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
+
+export class Claimed {
+  readonly cell: Cell<Ends>;
+  readonly incarnation: Incarnation<Ends>;
+  readonly session: Session;
+  readonly item: number;
+  /** That of the claim's own node. */
+  readonly path: string;
+  readonly #reclaims: number;
+
+  constructor(
+    cell: Cell<Ends>,
+    incarnation: Incarnation<Ends>,
+    session: Session,
+    item: number,
+    reclaims: number,
+  ) {
+    this.cell = cell;
+    this.incarnation = incarnation;
+    this.session = session;
+    this.item = item;
+    this.path = claimPath(incarnation.folder, item, reclaims);
+    this.#reclaims = reclaims;
+  }
+
+  /** Gives `undefined` if the claim has gone with its session. */
+  async read(): Promise<Buffer | undefined> {
+    const { folder } = this.incarnation;
+    const path = itemPath(folder, this.item);
+    try {
+      const node = await this.session.read('getData', path);
+      if (node) return node.data;
+    } catch (error) {
+      if (error instanceof SessionEnded) return undefined;
+      throw error;
+    }
+    const writes = [deletion(this.path), deletion(takenPath(folder, this.item))];
+    const cleared = await this.session.request({ op: 'multi', writes });
+    // Then the queue has been destroyed, which the next attempt reports.
+    if (failed(cleared, 'NO_NODE') && !cleared.resent) return undefined;
+    throw new MismatchError('this item was deleted by someone else; the queue goes on with the next', {
+      path,
+    });
+  }
+
+  /** Returns the item to the queue. Resolves when that is confirmed or the link is known to be down. */
+  giveBack(): Promise<void> {
+    return this.session.link.bound(this.#deleteClaim());
+  }
+
+  /**
+   * Removes the item for good. Gives false if it is back in the queue instead: the claim had gone, or the removal
+   * came to nothing and is no longer `wanted`.
+   */
+  async finish(wanted: () => boolean, extra: readonly Write[] = []): Promise<boolean> {
+    const { session } = this;
+    const { site, folder } = this.incarnation;
+    const writes = [
+      deletion(this.path),
+      deletion(takenPath(folder, this.item)),
+      deletion(itemPath(folder, this.item)),
+      ...extra,
+    ];
+    while ((session.isConnected() || (await session.untilConnected())) && wanted()) {
+      const outcome = await writeOnce(site, session, { op: 'multi', writes }, (now) => this.#check(now));
+      if (outcome.is === 'applied') return true;
+      if (outcome.is === 'unknown') throw outcomeUnknown(site.path, outcome.cause);
+      if (outcome.is === 'dropped') continue;
+      await this.giveBack();
+      if (failed(outcome.failure, 'NO_NODE')) return false;
+      throw errorOf(outcome.failure, site.path);
+    }
+    await this.giveBack();
+    return false;
+  }
+
+  /** If the item is gone and nobody has claimed it since, it was we who removed it. */
+  async #check(now: Session): Promise<Outcome<undefined>> {
+    const { incarnation, item } = this;
+    const [isTaken, { state }] = await Promise.all([
+      now.read('exists', takenPath(incarnation.folder, item)),
+      incarnation.read(now),
+    ]);
+    const reclaimed = reclaimedSince(state, this.#reclaims);
+    if (isTaken || reclaimed?.includes(item)) return DROPPED;
+    return reclaimed || now === this.session ? applied(undefined) : UNKNOWN;
+  }
+
+  async #deleteClaim(): Promise<void> {
+    const reply = await this.session.request(deletion(this.path));
+    if (!reply.ok && !failed(reply, 'NO_NODE', 'SESSION_ENDED'))
+      this.session.retryLater(() => this.#deleteClaim());
+  }
+}

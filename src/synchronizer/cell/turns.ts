@@ -1,0 +1,144 @@
+/**
+ * What a writer does about other writers.
+ *
+ * A winner reuses the version that it wrote, so a busy or a nearby one would never lose. A writer that keeps
+ * losing therefore joins a line, whose head makes a few writes and leaves. While the line's folder exists, the
+ * multi of a writer outside it fails, and that one joins too. The last to leave removes the folder.
+ *
+ * This only decides who goes first: the compare-and-set alone keeps the state right.
+ */
+import type { Session } from '../../client/session.js';
+import type { Site } from '../../client/site.js';
+import { creation, deletion } from '../../client/tree.js';
+import type { Wait } from '../../client/wait.js';
+import type { Write } from '../../core/connection.js';
+import { afterContinuations } from '../../core/platform.js';
+import { noop, type Undo } from '../../core/undo.js';
+import { turnsPath } from '../../format/cell.js';
+import { WAITER } from '../../format/contender-name.js';
+import { discard } from '../hold/grant.js';
+import type { LineGrant } from '../line/line-grant.js';
+import { Line } from '../line/line.js';
+import { ordering } from '../line/ordering.js';
+
+/** A turn lasts for this many writes, or for longer if they take less than `leastMs`, but not beyond `mostMs`. */
+const TURN = { writes: 16, leastMs: 12, mostMs: 150 };
+/** Enough to hear of one's turn, read, and write. */
+const ROUND_TRIPS_NEEDED = 5;
+
+type State =
+  | { readonly is: 'outside'; losses: number }
+  /** It must join before it writes again. */
+  | { readonly is: 'due' }
+  /** The server would not let it join, as at a quota, so it makes its next attempt regardless. */
+  | { readonly is: 'excused' }
+  | { readonly is: 'head'; readonly grant: LineGrant; readonly sinceMs: number; writes: number };
+
+export class Turns {
+  /** How long the last write took. */
+  roundTripMs = 0;
+  readonly #site: Site;
+  readonly #folder: string;
+  #line: Line | undefined;
+  readonly #fields = { needsMs: 0 };
+  #state: State = { is: 'outside', losses: 0 };
+  /** Whether anyone else was in the line when this writer last looked. */
+  #hasCompany = false;
+  #stopIdling: Undo = noop;
+
+  constructor(site: Site, folder: string) {
+    this.#site = site;
+    this.#folder = folder;
+  }
+
+  get isDue(): boolean {
+    return this.#state.is === 'due';
+  }
+
+  /** The steps that fail a multi unless this writer may write now. */
+  conditions(): Write[] {
+    if (this.#state.is !== 'outside') return [];
+    const path = turnsPath(this.#folder);
+    return [creation(this.#site.runtime, path, 'persistent'), deletion(path)];
+  }
+
+  /** Waits until this writer is at the head. */
+  async take(wait: Wait): Promise<void> {
+    const { platform } = this.#site.runtime;
+    this.#fields.needsMs = Math.ceil(TURN.mostMs + ROUND_TRIPS_NEEDED * this.roundTripMs);
+    try {
+      const grant = await this.#lineOf().acquire(WAITER, wait);
+      this.#state = { is: 'head', grant, sinceMs: platform.now(), writes: 0 };
+    } catch {
+      // Whatever has gone wrong, the write will meet it too if it matters.
+      if (!wait.hasLeft) this.#state = { is: 'excused' };
+    }
+  }
+
+  /** Call it when a write has been sent. The last of a turn is followed at once by the leaving, which saves a round trip. */
+  sent(): void {
+    const state = this.#state;
+    if (state.is === 'excused') this.#state = { is: 'outside', losses: 0 };
+    if (state.is !== 'head') return;
+    const lengthMs = this.#site.runtime.platform.now() - state.sinceMs;
+    if ((++state.writes < TURN.writes || lengthMs < TURN.leastMs) && lengthMs < TURN.mostMs) return;
+    this.end();
+    if (this.#hasCompany) this.#state = { is: 'due' };
+  }
+
+  won(): void {
+    if (this.#state.is === 'outside') this.#state.losses = 0;
+  }
+
+  /** A few retries are cheaper than a line, and the more `updates` share the cost of one, the more so. */
+  lost(updates: number): void {
+    if (this.#state.is === 'outside' && ++this.#state.losses > 2 + Math.log2(updates)) this.barred();
+  }
+
+  barred(): void {
+    if (this.#state.is === 'outside') this.#state = { is: 'due' };
+  }
+
+  /** There is nothing to write. A writer that is `expectedBack` keeps its turn for a few round trips. */
+  idle(expectedBack: boolean): void {
+    if (this.#state.is !== 'head') return;
+    let isIdle = true;
+    const end = (): void => {
+      if (isIdle) this.end();
+    };
+    const stopTimer = expectedBack
+      ? this.#site.runtime.platform.shortly(1 + 3 * this.roundTripMs, end)
+      : noop;
+    if (!expectedBack) void afterContinuations().then(end);
+    this.#stopIdling = () => {
+      isIdle = false;
+      stopTimer();
+    };
+  }
+
+  busy(): void {
+    this.#stopIdling();
+  }
+
+  end(): void {
+    const state = this.#state;
+    this.#stopIdling();
+    this.#state = { is: 'outside', losses: 0 };
+    if (state.is !== 'head') return;
+    const session: Session = state.grant.entry.session;
+    void discard(state.grant);
+    // If someone has joined meanwhile this fails, and if it is lost the server reaps the folder.
+    if (!this.#hasCompany) void session.send(deletion(turnsPath(this.#folder)));
+  }
+
+  #lineOf(): Line {
+    return (this.#line ??= new Line(
+      this.#site,
+      {
+        ...ordering(WAITER.family, () => Promise.resolve(true)),
+        inspect: ({ contenders }) => void (this.#hasCompany = contenders.length > 1),
+      },
+      { fair: true, path: turnsPath(this.#folder), within: this.#folder, fields: this.#fields },
+    ));
+  }
+}
