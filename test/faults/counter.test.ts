@@ -1,18 +1,11 @@
 /** A parent's sequence counter sticks at 2^31 - 1, and creates that overlap there get negative numbers. */
-import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ReadWriteLock, ReentrantLock, Semaphore, Task, type Client } from 'zookeeper-concurrent';
-import { findLocalInstall } from '../../src/testing/local-install.js';
-import { QUICK_START_FLAGS } from '../../src/testing/server-settings.js';
 import { useMemoryWorld, useRealWorld, type World } from '../support/world.js';
 import { CLAIMS } from './claims.js';
 import { lineAt, untilInLine } from '../support/waiting.js';
 import { Gauge, repeat, started } from './calls.js';
+import { snapshotFolder } from './snapshot.js';
 
 const TOP = 2 ** 31 - 1;
 const NEXT = TOP - 2;
@@ -123,15 +116,10 @@ function suite(world: World, nearTheTop: (zk: Client) => Promise<string>) {
 }
 
 describe('on ZooKeeper', () => {
-  const dataDir = mkdtempSync(join(tmpdir(), 'near-the-top-'));
-  beforeAll(async () => {
-    const { java, classPath } = findLocalInstall()!;
-    const program = fileURLToPath(new URL('NearTheTop.java', import.meta.url));
-    const args = ['-cp', classPath.join(delimiter), program, dataDir, `${PARENTS}`, `${NEXT}`];
-    await promisify(execFile)(java, [...QUICK_START_FLAGS, ...args]);
-  });
-  afterAll(() => rmSync(dataDir, { recursive: true }));
-  const world = useRealWorld({ dataDir });
+  const snapshot = snapshotFolder(Array.from({ length: PARENTS }, (_, i) => `/${i} ${NEXT} 0 `));
+  beforeAll(snapshot.write);
+  afterAll(snapshot.remove);
+  const world = useRealWorld({ dataDir: snapshot.path });
   let used = 0;
   const nextParent = () => `/${used++}`;
   suite(world, async () => nextParent());

@@ -1,4 +1,7 @@
-/** format-1.json is never regenerated: every later release must open it. See docs/storage.md. */
+/**
+ * format-1.json is the format with none of its optional parts, and written.json is what this release stores.
+ * Every later release must open both, so the first is never regenerated. See docs/storage.md.
+ */
 import { readFileSync } from 'node:fs';
 import { firstValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
@@ -21,14 +24,14 @@ import { MemoryWorld, useRealWorld } from '../support/world.js';
 import { arrange, ROOT, TEXT } from './mid-life.js';
 import { buildTree, recordTree, type StoredNode } from './stored-nodes.js';
 
-const FORMAT_1: StoredNode[] = JSON.parse(readFileSync(new URL('format-1.json', import.meta.url), 'utf8'));
+const load = (file: string): StoredNode[] => JSON.parse(readFileSync(new URL(file, import.meta.url), 'utf8'));
 
-test('this release writes format 1', async () => {
+test('this release writes what is on record', async () => {
   const world = new MemoryWorld();
   const listTree = recordTree(world.server);
   await using zk = await world.connect({ name: 'earlier' });
   await arrange(zk, () => world.expire(zk));
-  expect(await listTree(zk, ROOT)).toEqual(FORMAT_1);
+  expect(await listTree(zk, ROOT)).toEqual(load('written.json'));
 });
 
 /** `leave` ends the session of the earlier release, which owns the ephemeral nodes. */
@@ -93,6 +96,20 @@ const USES: Record<string, Use> = {
     expect([await semaphore.getQueueLength(), await semaphore.tryAcquire()]).toEqual([1, false]);
     await leave();
     expect(await semaphore.drainPermits()).toBe(1);
+  },
+
+  async unsized(zk, path, leave) {
+    const semaphore = new Semaphore(zk, path, 9);
+    expect([await semaphore.availablePermits(), await semaphore.tryAcquire(2)]).toEqual([1, false]);
+    await leave();
+    expect(await semaphore.withPermits(9, () => 'granted')).toBe('granted');
+  },
+
+  async bounded(zk, path) {
+    const topic = new Topic(zk, path);
+    await topic.ready();
+    await topic.publish('new');
+    expect(await firstValueFrom(topic.messages$)).toBe('new');
   },
 
   async latch(zk, path) {
@@ -164,9 +181,10 @@ const USES: Record<string, Use> = {
   },
 };
 
-describe('on a server that holds format 1', () => {
+describe.each(['format-1.json', 'written.json'])('on a server that holds %s', (file) => {
+  const stored = load(file);
   const world = useRealWorld();
-  const primitives = FORMAT_1.map(({ path }) => path.split('/')).filter(({ length }) => length === 3);
+  const primitives = stored.map(({ path }) => path.split('/')).filter(({ length }) => length === 3);
 
   test.each(primitives.map((names) => names[2]!))('this release carries on with %s', async (name) => {
     const [zk, previous] = (await world.clients(2)) as [Client, Client];
@@ -174,7 +192,7 @@ describe('on a server that holds format 1', () => {
     if (!(await zk.exists(ROOT))) await zk.create(ROOT);
     await buildTree(
       previous,
-      FORMAT_1.filter((node) => `${node.path}/`.startsWith(`${path}/`)),
+      stored.filter((node) => `${node.path}/`.startsWith(`${path}/`)),
     );
     await USES[name]!(zk, path, () => previous.close());
     await previous.close();

@@ -1,4 +1,4 @@
-/** Puts one primitive of every kind into the middle of its life. format-1.json is what this leaves stored. */
+/** Puts one primitive of every kind into the middle of its life. written.json is what this leaves stored. */
 import {
   AtomicLong,
   AtomicReference,
@@ -63,6 +63,8 @@ async function semaphores(zk: Client) {
   started(leased.acquire());
   await untilInLine(zk, `${ROOT}/leased`, 2);
 
+  await new Semaphore(zk, `${ROOT}/unsized`, 3).tryHold(2);
+
   const ownerless = new Semaphore(zk, `${ROOT}/ownerless`, 3, { leased: false });
   await ownerless.acquire(2);
   started(ownerless.acquire(2));
@@ -88,9 +90,10 @@ async function queues(zk: Client) {
   await keepRunning((body) => queue.withItem(body));
   await queue.put('returned');
   const refuse = () => Promise.allSettled([queue.withItem(() => Promise.reject(new Error('no')))]);
-  await refuse().then(refuse);
-  await queue.put({ waiting: 1 });
-  await queue.put({ waiting: 2 });
+  await refuse();
+  // A returned item goes back even to a queue that has filled meanwhile.
+  const fill = () => queue.put({ waiting: 1 }).then(() => queue.put({ waiting: 2 }));
+  await Promise.allSettled([queue.withItem(() => fill().then(() => Promise.reject(new Error('no'))))]);
   started(queue.put('blocked'));
   await untilInLine(zk, `${ROOT}/queue/~putters-*`, 1);
 
@@ -107,6 +110,7 @@ async function values(zk: Client) {
   await new AtomicReference(zk, `${ROOT}/bytes`, '', { codec: TEXT }).set('text');
   const topic = new Topic(zk, `${ROOT}/topic`, { retain: 2 });
   for (const message of ['dropped', 'kept', 'latest']) await topic.publish(message);
+  await new Topic(zk, `${ROOT}/bounded`).publish('only');
 }
 
 export async function arrange(zk: Client, expire: () => Promise<void>): Promise<void> {

@@ -1,6 +1,7 @@
 /** A tree as a list of nodes: taking one down from a `MemoryServer`, and building one on any server. */
 import type { Client, CreateMode } from 'zookeeper-concurrent';
 import type { Create } from '../../src/core/connection.js';
+import { notesOf, withNotes } from '../../src/format/contender-name.js';
 import type { MemoryServer } from '../../src/testing/memory/server.js';
 
 export interface StoredNode {
@@ -21,10 +22,12 @@ function withoutChance(nodes: StoredNode[]): StoredNode[] {
   const ids = new Map<string, string>();
   const text = JSON.stringify(nodes.toSorted((a, b) => (key(a) < key(b) ? -1 : 1)))
     .replace(UUIDS, (id) => {
-      if (!ids.has(id)) ids.set(id, `00000000-0000-4000-8000-${String(ids.size).padStart(12, '0')}`);
+      const plain = `00000000-0000-4000-8000-${String(ids.size).padStart(12, '0')}`;
+      if (!ids.has(id)) ids.set(id, withNotes(plain, notesOf(`_c_${id}-waiter-0000000000`)));
       return ids.get(id)!;
     })
     .replace(/(?<=recent\\":\[)[^\]]+/g, '\\"0123456789ab\\"')
+    .replace(/(?<=joinedAt\\":)\d+/g, '1')
     .replace(/(?<=joined\\":\\")\d+/g, '1');
   return JSON.parse(text);
 }

@@ -5,6 +5,7 @@
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { XID } from '../../src/wire/codes.js';
+import { requestFrame } from '../../src/wire/requests.js';
 import { parseConnectString, type Server } from '../../src/wire/connect-string.js';
 import {
   describeEvent,
@@ -62,19 +63,41 @@ class ArmedTrap implements Trap {
 interface Conditions {
   silent: boolean;
   oneWayMs: number;
+  requestsPerSecond: number;
+  bytesPerSecond: number;
+  throttles: (request: SeenRequest) => boolean;
 }
+
+const THROTTLED = -127;
+const SLICE_BYTES = 8192;
 
 /** One direction of a link: what is to happen, in order, once the conditions allow. */
 class Lane {
   #queue: { dueMs: number; action: () => void; heldBy: ArmedTrap | undefined }[] = [];
   #timer: NodeJS.Timeout | undefined;
+  #busyUntilMs = 0;
 
   constructor(private readonly conditions: Conditions) {}
 
-  push(action: () => void, heldBy?: ArmedTrap): void {
+  push(action: () => void, heldBy?: ArmedTrap, takesMs = 0): void {
     if (heldBy) heldBy.onRelease = () => this.flow();
-    this.#queue.push({ dueMs: performance.now() + this.conditions.oneWayMs, action, heldBy });
+    this.#busyUntilMs = Math.max(this.#busyUntilMs, performance.now()) + takesMs;
+    this.#queue.push({ dueMs: this.#busyUntilMs + this.conditions.oneWayMs, action, heldBy });
     this.flow();
+  }
+
+  /** On a link of limited bandwidth, a large frame trickles through. */
+  carry(frame: Buffer, socket: Socket, heldBy?: ArmedTrap): void {
+    const { requestsPerSecond, bytesPerSecond } = this.conditions;
+    const sliceBytes = bytesPerSecond < Infinity ? SLICE_BYTES : frame.length;
+    for (let from = 0; from < frame.length; from += sliceBytes) {
+      const slice = frame.subarray(from, from + sliceBytes);
+      this.push(
+        () => forward(slice, socket),
+        heldBy,
+        1000 / requestsPerSecond + (1000 * slice.length) / bytesPerSecond,
+      );
+    }
   }
 
   flow(): void {
@@ -104,7 +127,20 @@ function forward(frame: Buffer, socket: Socket): void {
   process.nextTick(() => socket.uncork());
 }
 
+/** It keeps the request's place among the replies, and does nothing. */
+function syncInPlaceOf({ xid }: SeenRequest): Buffer {
+  return requestFrame(xid, { op: 'sync', path: '/' });
+}
+
+function throttledReply(sound: Buffer): Buffer {
+  const header = Buffer.from(sound.subarray(0, 20));
+  header.writeInt32BE(16, 0);
+  header.writeInt32BE(THROTTLED, 16);
+  return header;
+}
+
 interface Observer {
+  replied(bytes: number): void;
   request(request: SeenRequest): ArmedTrap | undefined;
   event(event: SeenEvent): void;
   closed(): void;
@@ -117,7 +153,8 @@ class Relay {
   readonly #up: Lane;
   readonly #down: Lane;
   readonly #observer: Observer;
-  readonly #unanswered: { request: SeenRequest; trap: ArmedTrap | undefined }[] = [];
+  readonly #unanswered: { request: SeenRequest; trap: ArmedTrap | undefined; isThrottled: boolean }[] = [];
+  readonly #conditions: Conditions;
   #requests = 0;
   #replies = 0;
   #doomed: { request: SeenRequest; trap: ArmedTrap } | undefined;
@@ -128,6 +165,7 @@ class Relay {
     this.#up = new Lane(conditions);
     this.#down = new Lane(conditions);
     this.#observer = observer;
+    this.#conditions = conditions;
     onFrames(client, (frame) => this.#onRequest(frame));
     onFrames(this.#server, (frame) => this.#onReply(frame));
     // A reset is one more way to close, and 'close' follows it.
@@ -163,14 +201,16 @@ class Relay {
       this.#doomed = { request, trap };
       return this.#cutIfDoomed();
     }
-    this.#unanswered.push({ request, trap });
+    const isThrottled = this.#conditions.throttles(request);
+    this.#unanswered.push({ request, trap, isThrottled });
     const heldBy = trap?.fault === 'holdRequest' ? trap : undefined;
     heldBy?.reach(request);
-    this.#up.push(() => forward(frame, this.#server), heldBy);
+    this.#up.carry(isThrottled ? syncInPlaceOf(request) : frame, this.#server, heldBy);
   }
 
   #onReply(frame: Buffer): void {
     if (this.#server.destroyed) return;
+    this.#observer.replied(frame.length);
     const xid = this.#replies++ === 0 ? 0 : frame.readInt32BE(4);
     if (xid === XID.notification) {
       const event = describeEvent(frame);
@@ -185,7 +225,7 @@ class Relay {
     }
     const heldBy = answered?.trap?.fault === 'holdReply' ? answered.trap : undefined;
     if (answered) heldBy?.reach(answered.request);
-    this.#down.push(() => forward(frame, this.#client), heldBy);
+    this.#down.carry(answered?.isThrottled ? throttledReply(frame) : frame, this.#client, heldBy);
     this.#cutIfDoomed();
   }
 
@@ -200,9 +240,17 @@ export class FaultProxy implements AsyncDisposable {
   readonly requests: SeenRequest[] = [];
   /** Every watch event that the server has sent. */
   readonly events: SeenEvent[] = [];
+  /** All that the server has sent. */
+  replyBytes = 0;
   readonly #listener = createServer({ noDelay: true }, (client) => this.#onClient(client));
   readonly #relays = new Set<Relay>();
-  readonly #conditions: Conditions = { silent: false, oneWayMs: 0 };
+  readonly #conditions: Conditions = {
+    silent: false,
+    oneWayMs: 0,
+    requestsPerSecond: Infinity,
+    bytesPerSecond: Infinity,
+    throttles: () => false,
+  };
   #traps: ArmedTrap[] = [];
   #target!: Server;
   #refusing = false;
@@ -265,6 +313,16 @@ export class FaultProxy implements AsyncDisposable {
     this.#conditions.oneWayMs = roundTripMs / 2;
   }
 
+  /** Makes the link slow in each direction. */
+  limit(rates: { requestsPerSecond?: number; bytesPerSecond?: number }): void {
+    Object.assign(this.#conditions, rates);
+  }
+
+  /** Answers `THROTTLED` to the requests that pass the test, as an overloaded server does instead of executing them. */
+  throttle(test: (request: SeenRequest) => boolean): void {
+    this.#conditions.throttles = test;
+  }
+
   /** Sends new links to another server. */
   retarget(target: string): void {
     this.#target = parseConnectString(target).servers[0]!;
@@ -315,6 +373,7 @@ export class FaultProxy implements AsyncDisposable {
         // A request springs one trap at most: a later one for the same request waits for the next match.
         return this.#traps.find((trap) => trap.springsOn(request));
       },
+      replied: (bytes) => (this.replyBytes += bytes),
       event: (event) => this.events.push(event),
       closed: () => this.#relays.delete(relay),
     });

@@ -21,8 +21,8 @@ export abstract class World {
   }
 
   /** A client that is closed after the test. Its session is long enough for no heartbeat to interfere. */
-  async connect(options: ConnectOptions = {}): Promise<Client> {
-    const client = await this.open({ sessionTimeout: 60_000, ...options });
+  async connect(options: ConnectOptions = {}, chroot = ''): Promise<Client> {
+    const client = await this.open({ sessionTimeout: 60_000, ...options }, chroot);
     this.#clients.push(client);
     return client;
   }
@@ -41,7 +41,7 @@ export abstract class World {
     }
   }
 
-  protected abstract open(options: ConnectOptions): Promise<Client>;
+  protected abstract open(options: ConnectOptions, chroot: string): Promise<Client>;
   abstract leftovers(): Promise<{ ephemerals: number; watches: number }>;
   abstract nodeCount(): Promise<number>;
   abstract partition(client: Client): void;
@@ -58,7 +58,8 @@ export class MemoryWorld extends World {
   readonly server = new MemoryServer();
   readonly ensemble = new MemoryEnsemble(this.server);
 
-  protected open(options: ConnectOptions) {
+  protected open(options: ConnectOptions, chroot: string) {
+    if (chroot) throw new Error('a MemoryEnsemble takes no chroot');
     return this.ensemble.connect(options);
   }
 
@@ -95,9 +96,9 @@ export class RealWorld extends World {
     return this.#proxies.get(client)!;
   }
 
-  protected async open(options: ConnectOptions) {
+  protected async open(options: ConnectOptions, chroot: string) {
     const proxy = await startProxy(this.server.connectString);
-    const client = await connect(proxy.connectString, options);
+    const client = await connect(proxy.connectString + chroot, options);
     this.#proxies.set(client, proxy);
     return client;
   }

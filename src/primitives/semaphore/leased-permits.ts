@@ -165,7 +165,9 @@ export class LeasedPermits implements Permits {
       // Another resize may have seen a later line than this one has.
       const last = holders.at(-1)?.place ?? -1n;
       const floor = last > BigInt(state.floor) ? String(last) : state.floor;
-      return { result, state: { ...state, size, floor, peak: Math.max(state.peak, size) } };
+      // An earlier release keeps no record of the first size, but a cell that was never written to still has it.
+      const first = state.first ?? (view.state?.stat.version === 0 ? view.state.state.size : undefined);
+      return { result, state: { ...state, size, first, floor, peak: Math.max(state.peak, size) } };
     });
     this.#agrees = true;
     this.#line.stopHandOffs();

@@ -1,0 +1,56 @@
+/** Whoever was let through before a `destroy()` passes, however late it hears. */
+import { expect, test } from 'vitest';
+import { CountDownLatch, CyclicBarrier, DestroyedError, Semaphore } from 'zookeeper-concurrent';
+import { duringCut } from '../support/recording.js';
+import { track, untilInLine } from '../support/waiting.js';
+import { onBothEnsembles, until } from '../support/world.js';
+
+onBothEnsembles((world) => {
+  test.each([
+    [1, undefined],
+    [2, expect.any(DestroyedError)],
+  ])(
+    'a waiter that is cut off while a latch of %i is counted down once and destroyed gets %s',
+    async (count, expected) => {
+      const [zk, other] = await world.clients(2);
+      const path = world.path();
+      const waiter = track(new CountDownLatch(zk!, path, count).await());
+      await until(async () => (await world.leftovers()).watches > 0);
+      await duringCut(world, zk!, async () => {
+        const latch = new CountDownLatch(other!, path, count);
+        await latch.countDown();
+        await latch.destroy();
+      });
+      expect(await waiter.outcome).toEqual(expected);
+      await expect.poll(() => other!.exists(path)).toBeNull();
+    },
+  );
+
+  test('a party that is cut off while its barrier trips and is destroyed passes, and a surplus one does not', async () => {
+    const [zk, other] = await world.clients(2);
+    const path = world.path();
+    const barrier = new CyclicBarrier(other!, path, 2);
+    const party = track(new CyclicBarrier(zk!, path, 2).await());
+    await until(async () => (await barrier.getNumberWaiting()) === 1);
+    await duringCut(world, zk!, async () => {
+      expect(await barrier.await()).toBe(0);
+      const surplus = track(barrier.await());
+      await until(async () => (await barrier.getNumberWaiting()) === 1);
+      await barrier.destroy();
+      expect(await surplus.outcome).toBeInstanceOf(DestroyedError);
+      expect(await new CyclicBarrier(other!, path, 1).await()).toBe(0);
+    });
+    expect(await party.outcome).toBe(1);
+    await new CyclicBarrier(other!, path, 1).destroy();
+    await expect.poll(() => other!.exists(path)).toBeNull();
+  });
+
+  test('a waiter for permits that is cut off during a destroy hears of it, although no size was stored', async () => {
+    const [zk, other] = await world.clients(2);
+    const path = world.path();
+    const waiter = track(new Semaphore(zk!, path, 0).acquire());
+    await untilInLine(other, path, 1);
+    await duringCut(world, zk!, () => new Semaphore(other!, path, 0).destroy());
+    expect(await waiter.outcome).toBeInstanceOf(DestroyedError);
+  });
+});

@@ -1,0 +1,87 @@
+/** Servers that throttle, enforce quotas, or take only small requests. */
+import { describe, expect, test } from 'vitest';
+import { AtomicLong, BlockingQueue, ReentrantLock, Topic, watchData } from 'zookeeper-concurrent';
+import { record, upTo } from '../support/recording.js';
+import { useRealWorld } from '../support/world.js';
+import { repeat } from './calls.js';
+
+const world = useRealWorld({ properties: { 'jute.maxbuffer': 100_000, 'zookeeper.enforceQuota': true } });
+const links = (zk: Parameters<typeof world.proxyOf>[0]) =>
+  world.proxyOf(zk).requests.filter(({ op }) => op === 'connect').length;
+
+describe('a request that the server throttles', () => {
+  test.each([1, 2, 3, 5])('goes again, when that befalls one in %i and the next', async (period) => {
+    const zk = await world.connect();
+    const path = await zk.create(world.path(), 'data', { parents: true });
+    let count = 0;
+    world
+      .proxyOf(zk)
+      .throttle(({ op, upkeep }) => (op === 'multi' || !upkeep) && count++ < 60 && count % (period + 1) < 2);
+    using seen = record(watchData(zk, path));
+    const counter = new AtomicLong(zk, world.path());
+    const lock = new ReentrantLock(zk, world.path(), { fair: true });
+    await repeat(4, () => lock.withLock(async () => counter.set((await counter.get()) + 1n)));
+    await zk.setData(path, 'changed');
+    await expect.poll(() => String(seen.latest()?.data)).toBe('changed');
+    expect([await counter.get(), links(zk)]).toEqual([4n, 1]);
+  });
+
+  test('keeps its place ahead of the reads that relied on it', async () => {
+    const zk = await world.connect();
+    const proxy = world.proxyOf(zk);
+    let count = 0;
+    proxy.clearLog();
+    proxy.throttle(() => count++ === 0);
+    await zk.exists('/');
+    expect(proxy.requests.map(({ op }) => op)).toEqual(['multi', 'exists', 'multi', 'exists']);
+  });
+});
+
+describe('at a hard quota', () => {
+  test.each(['countHardLimit=12', 'byteHardLimit=2000'])(
+    'of %s a full queue can be drained',
+    async (limit) => {
+      const zk = await world.connect();
+      const path = await zk.create(`/quota-${limit.slice(0, 4)}`);
+      const quota = `/zookeeper/quota${path}`;
+      await zk.create(`${quota}/zookeeper_limits`, `count=-1,bytes=-1=;${limit}`, { parents: true });
+      await zk.create(`${quota}/zookeeper_stats`, 'count=0,bytes=0');
+      const queue = new BlockingQueue<string>(zk, `${path}/queue`);
+      const put: string[] = [];
+      const fill = async () => {
+        for (let item; ; put.push(item)) await queue.put((item = String(put.length).padEnd(100)));
+      };
+      await expect(fill()).rejects.toMatchObject({ code: 'QUOTA_EXCEEDED' });
+      const taken = [];
+      for (let item; (item = await queue.poll()) !== undefined;) taken.push(item);
+      expect([taken.length > 3, taken]).toEqual([true, put]);
+    },
+  );
+});
+
+describe('small calls that add up', () => {
+  test('are each stored once, with many identities in the ACL', async () => {
+    const acl = upTo(16).map((i) => ({ scheme: 'digest', id: `account-${i}:${'x'.repeat(27)}=` }));
+    const zk = await world.connect({ acl: [...acl, { scheme: 'world', id: 'anyone' }] }, '/a/long/chroot');
+    const queue = new BlockingQueue(zk, world.path());
+    await repeat(1500, (i) => queue.put(i));
+    expect([await queue.size(), links(zk)]).toEqual([1500, 1]);
+  });
+
+  test("stay under a server's lowered limit", async () => {
+    const zk = await world.connect();
+    const [queue, topic] = [new BlockingQueue(zk, world.path()), new Topic(zk, world.path())];
+    await repeat(300, (i) =>
+      Promise.all([queue.put(String(i).padEnd(1000)), topic.publish('x'.repeat(1000))]),
+    );
+    expect([await queue.size(), links(zk)]).toEqual([300, 1]);
+  });
+
+  test('one value over that limit is refused for its size, and the client goes on', async () => {
+    const zk = await world.connect();
+    const queue = new BlockingQueue(zk, world.path());
+    const large = expect(queue.put('x'.repeat(200_000))).rejects.toThrow(/too large.*jute\.maxbuffer/);
+    await Promise.all([large, queue.put('small')]);
+    expect([await queue.poll(), await queue.poll(), links(zk)]).toEqual(['small', undefined, 4]);
+  });
+});

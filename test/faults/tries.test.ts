@@ -1,0 +1,89 @@
+/** A try says "taken" only of what is taken. */
+import { describe, expect, test } from 'vitest';
+import {
+  ConnectionError,
+  ReadWriteLock,
+  ReentrantLock,
+  Semaphore,
+  type Client,
+  type Hold,
+} from 'zookeeper-concurrent';
+import { roundTrips, track } from '../support/waiting.js';
+import { SHORT_SESSION, until, useRealWorld } from '../support/world.js';
+import { Gauge, repeat } from './calls.js';
+
+const world = useRealWorld();
+
+type Try = (zk: Client, path: string) => Promise<Hold | null>;
+const lock: Try = (zk, path) => new ReentrantLock(zk, path).tryHold();
+const read: Try = (zk, path) => new ReadWriteLock(zk, path).readLock().tryHold();
+const write: Try = (zk, path) => new ReadWriteLock(zk, path).writeLock().tryHold();
+const permits: Try = (zk, path) => new Semaphore(zk, path, 3).tryHold(2);
+
+describe.each([
+  ['a lock', lock, lock],
+  ['a read lock', read, write],
+  ['a write lock', write, write],
+  ['permits', permits, permits],
+])('a try for %s', (_, attempt, rival) => {
+  test('succeeds beside the node of one that has lost', async () => {
+    const [a, b, c] = await world.clients(3);
+    const path = world.path();
+    const hold = (await attempt(a!, path))!;
+    const cleanUp = world.proxyOf(b!).holdRequest('delete');
+    const loser = rival(b!, path);
+    await cleanUp.reached;
+    await hold.release();
+    await using won = await attempt(c!, path);
+    cleanUp.release();
+    expect([won?.isValid(), await loser]).toEqual([true, null]);
+  });
+
+  test('and one that is slow to win never both hold', async () => {
+    const [slow, quick] = await world.clients(2);
+    const path = await slow!.create(world.path(), '', { parents: true });
+    const winning = world.proxyOf(slow!).holdRequest('multi');
+    const overtaken = rival(slow!, path);
+    await winning.reached;
+    await using won = await attempt(quick!, path);
+    winning.release();
+    expect([won?.isValid(), await overtaken]).toEqual([true, null]);
+  });
+
+  test('with no timeout sits out a cut', async () => {
+    const [zk, other] = await world.clients(2);
+    world.partition(zk!);
+    await until(() => zk!.state === 'suspended');
+    const tried = track(attempt(zk!, world.path()));
+    await roundTrips(other);
+    expect(tried.settled).toBe(false);
+    world.heal(zk!);
+    await using hold = await tried.outcome;
+    expect(hold.isValid()).toBe(true);
+  });
+});
+
+test('a try with no timeout gives ConnectionError after a session timeout', async () => {
+  const zk = await world.connect(SHORT_SESSION);
+  world.partition(zk);
+  const tries = [
+    new ReentrantLock(zk, world.path()).tryLock(),
+    ...[true, false].map((leased) => new Semaphore(zk, world.path(), 1, { leased }).tryAcquire()),
+  ].map(track);
+  for (const { outcome } of tries) expect(await outcome).toBeInstanceOf(ConnectionError);
+});
+
+test('a lock that many clients only try for is taken again and again, by one at a time', async () => {
+  const clients = await world.clients(24);
+  const path = world.path();
+  const gauge = new Gauge(await world.connect());
+  let [wins, tries] = [0, 0];
+  await repeat(clients.length, async (i) => {
+    for (; wins < 20; tries++) {
+      await using hold = await lock(clients[i]!, path);
+      if (hold) await gauge.use().then(() => wins++);
+    }
+  });
+  expect(gauge.peak).toBe(1);
+  expect(tries / wins).toBeLessThan(8 * clients.length);
+});
