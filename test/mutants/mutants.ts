@@ -240,7 +240,7 @@ export const MUTANTS: readonly Mutant[] = [
     from: "if (this.#state.is !== 'outside') return [];",
     to: 'if (true) return [];',
     test: 'faults/contention',
-    named: 'never rest',
+    named: 'now and then',
   },
   {
     name: 'a version of -1 matches any',
