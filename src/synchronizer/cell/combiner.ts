@@ -117,9 +117,11 @@ export class Combiner<S extends object> {
       }
       const wait = this.#flushing;
       try {
-        await (this.#turns.isDue && !wait.hasLeft
-          ? this.#turns.take(wait)
-          : wait.inSession((session) => this.#attempt(session)));
+        if (this.#turns.isDue && !wait.hasLeft) {
+          await this.#turns.take(wait);
+          // Others have had their turns since.
+          this.#guess = undefined;
+        } else await wait.inSession((session) => this.#attempt(session));
       } catch (error) {
         // Then those who were waiting have left, and the error is not that of any who have come since.
         if (error === ALL_LEFT) continue;
