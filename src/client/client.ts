@@ -1,5 +1,12 @@
 import { defer, of, type Observable } from 'rxjs';
-import { checkBoolean, checkBytes, checkInteger, checkOptions, MIN_INT, wanted } from '../core/arguments.js';
+import {
+  checkBoolean,
+  checkBytes,
+  checkInteger,
+  checkOptions,
+  MIN_INT,
+  wantedText,
+} from '../core/arguments.js';
 import type { ReplyTo, Request } from '../core/connection.js';
 import { outcomeUnknown, ZooKeeperError } from '../core/errors.js';
 import { ownerless } from '../core/ownerless.js';
@@ -86,7 +93,7 @@ export class Client implements AsyncDisposable {
   /** Creates a znode and gives its path, which for a sequential node ends in its number. */
   async create(path: string, data: string | Uint8Array = '', options?: CreateOptions): Promise<string> {
     const { mode = 'persistent', parents = false } = checkOptions(options, 'mode', 'parents');
-    if (!MODES.includes(mode)) throw new RangeError(wanted('mode', `one of ${MODES.join(', ')}`, mode));
+    if (!MODES.includes(mode)) throw new RangeError(wantedText('mode', `one of ${MODES.join(', ')}`, mode));
     checkBoolean('parents', parents);
     const runtime = this.#runtime;
     const checked = checkPath(path);
@@ -170,7 +177,7 @@ async function write<R extends Request>(site: Site, request: R, wait: Wait): Pro
     const outcome = await wait.outcome(wait.inSession((session) => writeOnce(site, session, request)));
     if (outcome.is === 'applied') return { ok: true, value: outcome.value };
     if (outcome.is === 'refused') return outcome.failure;
-    if (outcome.is === 'unknown') throw outcomeUnknown(site.path);
+    if (outcome.is === 'unknown') throw outcomeUnknown(site.path, site.runtime.recentFailure());
   }
 }
 

@@ -1,6 +1,15 @@
 import { hostname } from 'node:os';
 import type { ConnectionOptions } from 'node:tls';
-import { checkInteger, checkName, checkNumber, checkOptions, wanted } from '../core/arguments.js';
+import { types } from 'node:util';
+import {
+  checkFields,
+  checkInteger,
+  checkName,
+  checkNumber,
+  checkOptions,
+  isRecord,
+  wanted,
+} from '../core/arguments.js';
 import { checkSignal } from '../core/limits.js';
 import { SYSTEM, type Platform } from '../core/platform.js';
 import { OPEN_ACL, PERMISSIONS, type Acl, type Auth, type Permission } from '../core/znode.js';
@@ -52,34 +61,48 @@ const CREATOR_ACL: readonly Acl[] = [{ scheme: 'auth', id: '' }];
 /** Other identities may share an ancestor, but must not delete what we put under it. */
 const SHARED: Acl = { scheme: 'world', id: 'anyone', permissions: ['read', 'create'] };
 
-// The errors about auth, ACLs and TLS do not show what came, since it may be a secret.
-
-function checkAuth(auth: Auth | undefined): Auth | undefined {
+function checkAuth(auth: unknown): Auth | undefined {
   if (auth === undefined) return undefined;
-  const { scheme, credentials }: Partial<Auth> = auth ?? {};
+  const { scheme, credentials } = isRecord(auth) ? auth : ({} as Partial<Auth>);
   if (
-    typeof scheme === 'string' &&
-    scheme &&
-    (typeof credentials === 'string' || credentials instanceof Uint8Array)
+    typeof scheme !== 'string' ||
+    !scheme ||
+    !(typeof credentials === 'string' || types.isUint8Array(credentials))
   ) {
-    return { scheme, credentials };
+    throw new TypeError(
+      "auth must be { scheme, credentials }, such as { scheme: 'digest', credentials: 'user:password' }",
+    );
   }
-  throw new TypeError(
-    "auth must be { scheme, credentials }, such as { scheme: 'digest', credentials: 'user:password' }",
-  );
+  checkFields('auth', auth, ['scheme', 'credentials']);
+  return { scheme, credentials };
 }
 
-function checkAcl(name: string, acl: readonly Acl[]): readonly Acl[] {
-  const isEntry = (entry: Acl | undefined): boolean =>
-    typeof entry?.scheme === 'string' &&
-    typeof entry.id === 'string' &&
-    (entry.permissions === undefined ||
-      (Array.isArray(entry.permissions) &&
-        entry.permissions.every((each: Permission) => PERMISSIONS.includes(each))));
-  if (Array.isArray(acl) && acl.length > 0 && acl.every(isEntry)) return structuredClone(acl);
-  throw new TypeError(
-    `${name} must be a non-empty array of { scheme, id, permissions? }, with permissions among ${PERMISSIONS.join(', ')}`,
-  );
+function checkAcl(name: string, acl: unknown): readonly Acl[] {
+  const refuse = (): never => {
+    throw new TypeError(
+      `${name} must be a non-empty array of { scheme, id, permissions? }, with permissions among ${PERMISSIONS.join(', ')}`,
+    );
+  };
+  const checkPermission = (given: unknown): Permission =>
+    PERMISSIONS.find((each) => each === given) ?? refuse();
+  const checkEntry = (entry: unknown): Acl => {
+    const { scheme, id, permissions } = isRecord(entry) ? entry : refuse();
+    if (typeof scheme !== 'string' || typeof id !== 'string') return refuse();
+    checkFields(`an entry of ${name}`, entry, ['scheme', 'id', 'permissions']);
+    if (permissions === undefined) return { scheme, id };
+    return Array.isArray(permissions)
+      ? { scheme, id, permissions: Array.from(permissions, checkPermission) }
+      : refuse();
+  };
+  return Array.isArray(acl) && acl.length > 0 ? Array.from(acl, checkEntry) : refuse();
+}
+
+function checkTls(tls: unknown): Settings['tls'] {
+  if (tls === undefined || typeof tls === 'boolean') return tls || undefined;
+  if (!isRecord(tls)) throw new TypeError(wanted('tls', "true or an object of Node's TLS options", tls));
+  // Node would trust every public authority instead.
+  if (tls['ca'] === null) throw new TypeError(wanted('tls.ca', 'given a value or left out', null));
+  return tls;
 }
 
 export function readSettings(
@@ -110,11 +133,6 @@ export function readSettings(
   if (checkNumber('connectTimeout', connectTimeout) <= 0) {
     throw new RangeError(wanted('connectTimeout', 'a positive number of milliseconds', connectTimeout));
   }
-  if (tls === null || !['undefined', 'boolean', 'object'].includes(typeof tls)) {
-    throw new TypeError(
-      `tls must be true or an object of Node's TLS options, but got a value of type ${typeof tls}`,
-    );
-  }
   const ownAcl = checkAcl('acl', acl ?? (auth ? CREATOR_ACL : OPEN_ACL));
   const sharedAcl = ownAcl.some(({ scheme, permissions }) => scheme === 'world' && !permissions)
     ? OPEN_ACL
@@ -125,7 +143,7 @@ export function readSettings(
     auth: checkAuth(auth),
     acl: ownAcl,
     parentAcl: checkAcl('parentAcl', parentAcl ?? sharedAcl),
-    tls: tls || undefined,
+    tls: checkTls(tls),
     name: checkName('name', name ?? `${hostname()}:${process.pid}`),
     signal: checkSignal(signal),
     chroot,

@@ -24,13 +24,14 @@ export class Runtime {
   /** The calls under way, which are cancelled with `ended`. */
   readonly waits = new Set<Cancellation>();
   readonly states = new BehaviorSubject<ClientState>('suspended');
-  /** Why each server last failed to give us a link. */
+  /** Why each server last failed to give us a link, or to keep one. */
   readonly failures = new Map<string, Error>();
   session: Session;
 
   readonly #connector: Connector;
   readonly #changed = new Gate();
   #closing: Promise<void> | undefined;
+  #lastFailure: { readonly cause: Error; readonly atMs: number } | undefined;
 
   constructor(connector: Connector, settings: Settings) {
     this.#connector = connector;
@@ -64,6 +65,12 @@ export class Runtime {
     return this.session.onSilence(Math.max(UNHEALTHY_SILENCE_MS, 4 * this.session.handshakeMs), callback);
   }
 
+  /** What last broke a link or kept us from one, unless that is too long ago to explain anything now. */
+  recentFailure(): Error | undefined {
+    const last = this.#lastFailure;
+    return last && this.platform.now() - last.atMs <= 2 * this.session.timeoutMs ? last.cause : undefined;
+  }
+
   /** Waits for a clean-up, but not for an ensemble that is unreachable. */
   async whileReachable(work: Promise<void>): Promise<void> {
     const unreachable = new Cancellation();
@@ -90,12 +97,16 @@ export class Runtime {
 
   #openSession(): Session {
     const { name } = this.settings;
-    const attemptFailed = (server: string, cause: Error): void => {
+    const linkLost = (server: string, cause: Error): void => {
       this.failures.set(server, cause);
+      this.#lastFailure = { cause, atMs: this.platform.now() };
+    };
+    const attemptFailed = (server: string, cause: Error): void => {
+      linkLost(server, cause);
       diagnostics.retry({ client: name, operation: 'connect', reason: `${server}: ${cause.message}` });
     };
     const changed = (change: SessionChange): void => this.#on(change);
-    return detached(() => new Session(this.#connector, this.settings, { changed, attemptFailed }));
+    return detached(() => new Session(this.#connector, this.settings, { changed, attemptFailed, linkLost }));
   }
 
   #on(change: SessionChange): void {

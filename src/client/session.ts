@@ -29,6 +29,7 @@ export type SessionChange = 'connected' | 'suspended' | 'expired' | 'authFailed'
 export interface SessionListener {
   changed(change: SessionChange): void;
   attemptFailed(server: string, cause: Error): void;
+  linkLost(server: string, cause: Error): void;
 }
 
 /** After a pause timers fire before sockets are read, so silence is confirmed a moment later. */
@@ -83,7 +84,10 @@ export class Session implements Reader, Watched {
       { timeoutMs, auth },
       {
         connected: (handshake) => void this.#connected(handshake),
-        disconnected: () => this.#disconnected(true),
+        disconnected: (server, cause) => {
+          listener.linkLost(server, cause);
+          this.#disconnected(true);
+        },
         attemptFailed: (server, cause) => listener.attemptFailed(server, cause),
         arriving: () => this.#pipeline.heard(),
         notified: (type, path) => this.watches.dispatch(type, outOfChroot(chroot, path)),

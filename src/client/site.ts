@@ -1,4 +1,4 @@
-import { wanted } from '../core/arguments.js';
+import { wantedText } from '../core/arguments.js';
 import { checkPath } from '../core/paths.js';
 import { isReservedName } from '../format/contender-name.js';
 import { runtimeOf, type Runtime } from './runtime.js';
@@ -13,10 +13,10 @@ export interface Site {
 export function siteOf(client: unknown, input: unknown): Site {
   const runtime = runtimeOf(client);
   const path = checkPath(input);
-  if (path === '/') throw new RangeError(wanted('path', "below the root, such as '/app/lock'", input));
+  if (path === '/') throw new RangeError(wantedText('path', "below the root, such as '/app/lock'", input));
   if (path.split('/').some(isReservedName)) {
     throw new RangeError(
-      wanted('path', "free of names that start with '~' or look like a contender's", input),
+      wantedText('path', "free of names that start with '~' or look like a contender's", input),
     );
   }
   return { runtime, path };

@@ -138,21 +138,21 @@ export class Wait {
   }
 
   #overdue(): void {
-    const { runtime } = this.#site;
+    const { runtime, path } = this.#site;
     if (this.#hasParked) return this.#timeOut();
     this.#stopTimer = runtime.onUnreachable(() => {
-      if (this.#timeoutMs !== 'once') return this.#timeOut();
-      this.leave(
-        new ConnectionError(`the ensemble was unreachable for ${runtime.session.timeoutMs} ms`, this.#site),
-      );
+      const cause = runtime.recentFailure();
+      if (this.#timeoutMs !== 'once') return this.#timeOut(cause);
+      const message = `the ensemble gave no usable answer for ${runtime.session.timeoutMs} ms`;
+      this.leave(new ConnectionError(cause ? `${message} (${cause.message})` : message, { path, cause }));
     });
   }
 
-  #timeOut(): void {
+  #timeOut(cause?: Error): void {
     if (this.hasLeft) return;
     this.timedOut = true;
     const timeoutMs = this.#timeoutMs === 'once' ? 0 : this.#timeoutMs;
-    this.leave(new TimeoutError(`timed out after ${timeoutMs} ms`, this.#site));
+    this.leave(new TimeoutError(`timed out after ${timeoutMs} ms`, { path: this.#site.path, cause }));
   }
 }
 

@@ -1,12 +1,16 @@
 /** How users' values become bytes. */
-import { checkBytes, show, wanted } from './arguments.js';
+import { types } from 'node:util';
+import { checkBytes, wanted } from './arguments.js';
+import { describe, describeStored } from './describe.js';
 import { MismatchError } from './errors.js';
+import { parseJson, stringifyJson } from './json.js';
+import { noop } from './undo.js';
 
 /** Turns values into bytes and back, in place of JSON. Equal values should give equal bytes. */
 export interface Codec<T> {
   /** Gives the stored form of a value. */
   encode(value: T): string | Uint8Array;
-  /** Gives the value back, or throws. */
+  /** Gives the value back, or throws. It also runs before each write, so that nothing unreadable is stored. */
   decode(data: Buffer): T;
 }
 
@@ -19,37 +23,15 @@ export interface CodecOptions<T> {
 /** Leaves room in a node for the value as base64. */
 const MAX_VALUE_BYTES = 512 * 1024;
 
-function checkJson(value: unknown, where: string, ancestors: Set<unknown>): void {
-  const refuse = (what: string): never => {
-    throw new TypeError(`${where} must survive JSON unchanged, but got ${what}`);
-  };
-  if (value === null || typeof value === 'string' || typeof value === 'boolean') return;
-  if (typeof value !== 'object') {
-    if (!Number.isFinite(value)) refuse(show(value));
-    return;
-  }
-  if (ancestors.has(value)) refuse('a cycle');
-  const prototype: unknown = Object.getPrototypeOf(value);
-  const isPlain = prototype === null || Object.getPrototypeOf(prototype) === null;
-  if (!isPlain && !Array.isArray(value)) refuse(`an instance of ${value.constructor.name}`);
-  const keys = Reflect.ownKeys(value).filter((key) => Object.prototype.propertyIsEnumerable.call(value, key));
-  if (keys.some((key) => typeof key === 'symbol')) refuse('a symbol as a key');
-  if (Array.isArray(value) && keys.length > value.length) refuse('an array with named properties');
-  ancestors.add(value);
-  const entries = Array.isArray(value) ? value.entries() : Object.entries(value);
-  for (const [key, item] of entries) checkJson(item, `${where}[${show(key)}]`, ancestors);
-  ancestors.delete(value);
-}
-
 const json: Codec<unknown> = {
-  encode(value) {
-    checkJson(value, 'value', new Set());
-    return JSON.stringify(value);
-  },
-  decode: (data) => JSON.parse(data.toString()) as unknown,
+  encode: (value) => stringifyJson(value, MAX_VALUE_BYTES),
+  decode: parseJson,
 };
 
-/** A user's codec or JSON, with the size limit and errors that name the node. */
+/**
+ * A user's codec or JSON, with the size limit and errors that name the node. What `decode` throws is never kept
+ * as a cause: parsers and validators quote their input.
+ */
 export class ValueCodec<T> {
   readonly isJson: boolean;
   readonly #codec: Codec<T>;
@@ -63,14 +45,35 @@ export class ValueCodec<T> {
   }
 
   encode(value: T): Buffer {
-    return checkBytes('the encoded value', this.#codec.encode(value), MAX_VALUE_BYTES);
+    const data = checkBytes('the encoded value', this.#codec.encode(value), MAX_VALUE_BYTES);
+    if (!this.isJson) this.#checkReadable(data);
+    return data;
   }
 
   decode(data: Buffer, path: string): T {
     try {
       return this.#codec.decode(data);
-    } catch (cause) {
-      throw new MismatchError(`cannot decode the value ${show(data.toString())}`, { path, cause });
+    } catch (error) {
+      const what = this.isJson
+        ? `${describeStored(data)}: it is not JSON`
+        : `${describe(data)}: the codec threw ${describe(error)}`;
+      throw new MismatchError(`cannot decode a value of ${what}`, { path });
     }
+  }
+
+  #checkReadable(data: Buffer): void {
+    let decoded: unknown;
+    try {
+      // A copy, since a codec may decode in place.
+      decoded = this.#codec.decode(Buffer.from(data));
+    } catch (error) {
+      throw new TypeError(
+        `value must be one that the codec can read back, but decode threw ${describe(error)} for its ${describe(data)}`,
+      );
+    }
+    if (!types.isPromise(decoded)) return;
+    // The error below stands for whatever it rejects with.
+    decoded.catch(noop);
+    throw new TypeError("the codec's decode must be synchronous, but it gave a promise");
   }
 }

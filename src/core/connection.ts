@@ -112,7 +112,7 @@ export interface ConnectionListener {
   /** Requests can be sent: the handshake, the identity and the restored watches are all acknowledged. */
   connected(handshake: Handshake): void;
   /** The link that `connected` announced is gone. Called before the requests in flight fail. */
-  disconnected(): void;
+  disconnected(server: string, cause: Error): void;
   /** One attempt to reach `server` (`host:port`) failed. Another follows. */
   attemptFailed(server: string, cause: Error): void;
   /** The session is over, and so is this connection. Called before the requests in flight fail. */

@@ -1,4 +1,5 @@
 import type { FailureCode } from './connection.js';
+import { visible } from './describe.js';
 
 /** Where an error happened, and what led to it. */
 export interface ErrorDetails {
@@ -16,7 +17,10 @@ export class CoordinationError extends Error {
   readonly path: string | undefined;
 
   constructor(code: string, message: string, { path, cause }: ErrorDetails = {}) {
-    super(path === undefined ? message : `${path}: ${message}`, cause === undefined ? {} : { cause });
+    super(
+      path === undefined ? message : `${visible(path)}: ${message}`,
+      cause === undefined ? {} : { cause },
+    );
     this.name = new.target.name;
     this.code = code;
     this.path = path;
@@ -107,6 +111,8 @@ const REFUSALS: Partial<Record<FailureCode, string>> = {
   NO_AUTH: "the ACL does not allow this client's identity; check the auth option",
   INVALID_ACL: 'the ACL is not valid, or names the creator of a client that has no identity',
   NO_CHILDREN_FOR_EPHEMERALS: 'an ephemeral node cannot have children',
+  EPHEMERAL_ON_LOCAL_SESSION:
+    'the server gives local sessions, which cannot own the ephemeral nodes that this needs; set localSessionsUpgradingEnabled=true there',
   QUOTA_EXCEEDED: 'the write would exceed a quota of the server',
   AUTH_FAILED: 'the server did not accept the auth scheme or credentials',
 };

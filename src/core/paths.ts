@@ -1,4 +1,4 @@
-import { wanted } from './arguments.js';
+import { wanted, wantedText } from './arguments.js';
 
 const MAX_PATH_BYTES = 4096;
 
@@ -9,7 +9,7 @@ const ILLEGAL_CHARACTER = /[\u0000-\u001f\u007f-\u009f\ud800-\uf8ff\ufff0-\uffff
 export function checkPath(path: unknown, name: string = 'path'): string {
   if (typeof path !== 'string') throw new TypeError(wanted(name, "a string such as '/app/lock'", path));
   const refuse = (what: string): never => {
-    throw new RangeError(wanted(name, what, path));
+    throw new RangeError(wantedText(name, what, path));
   };
   if (!path.startsWith('/')) refuse("absolute, starting with '/'");
   if (/\/\/|\/\.\.?(\/|$)/.test(path)) refuse("free of empty, '.' and '..' names");

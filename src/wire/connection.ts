@@ -36,9 +36,9 @@ export function wireConnector(
   tls: true | ConnectionOptions | undefined,
   platform: Platform = SYSTEM,
 ): Connector {
-  const dialer = createDialer(tls, platform);
-  return (options, listener) =>
-    new WireConnection(new Rotation(servers, platform), dialer, platform, options, listener);
+  const dialer = createDialer(servers, tls, platform);
+  const rotation = new Rotation(servers, platform);
+  return (options, listener) => new WireConnection(rotation, dialer, platform, options, listener);
 }
 
 class WireConnection implements Connection {
@@ -131,15 +131,18 @@ class WireConnection implements Connection {
   }
 
   async #run(): Promise<void> {
+    // A new session is no reason to dial sooner: the server may be one that forgets them all.
+    if (this.#rotation.hasStarted) await this.#pause();
     while (!this.#over.cancelled && this.#attemptsLeft-- > 0) {
       await this.#use(this.#rotation.next());
-      const pauseMs = this.#rotation.pauseMs(this.#session.timeoutMs);
-      if (pauseMs > 0 && this.#listener) await this.#pause(pauseMs);
+      await this.#pause();
     }
     this.#finish();
   }
 
-  async #pause(pauseMs: number): Promise<void> {
+  async #pause(): Promise<void> {
+    const pauseMs = this.#listener ? this.#rotation.pauseMs(this.#session.timeoutMs) : 0;
+    if (pauseMs === 0) return;
     let stopTimer = noop;
     await this.#over.bound(new Promise((resolve) => (stopTimer = this.#platform.shortly(pauseMs, resolve))));
     stopTimer();
@@ -170,7 +173,8 @@ class WireConnection implements Connection {
     const limitMs = Math.min(shareMs, minAttemptMs * 2 ** this.#unansweredAttempts);
     const expire = (): void => {
       this.#unansweredAttempts++;
-      link.destroy(new Error(`No answer within ${Math.round(limitMs)} ms`));
+      const from = this.#dialer.isLookingUp(server) ? ' to the look-up of the name' : '';
+      link.destroy(new Error(`No answer${from} within ${Math.round(limitMs)} ms`));
     };
     const stopTimer = this.#platform.after(limitMs, expire);
     try {
@@ -200,7 +204,7 @@ class WireConnection implements Connection {
     } else {
       this.#session.detach(link);
       this.#rotation.served(this.#platform.now() - attachedAtMs);
-      this.#tell((listener) => listener.disconnected());
+      this.#tell((listener) => listener.disconnected(formatServer(server), cause));
     }
   }
 

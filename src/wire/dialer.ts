@@ -1,26 +1,29 @@
-import dns from 'node:dns';
 import net from 'node:net';
 import tls from 'node:tls';
 import { SYSTEM, type Platform } from '../core/platform.js';
 import type { Server } from './connect-string.js';
-import { shuffle } from './shuffle.js';
+import { Resolver } from './resolver.js';
 
 export interface Dialer {
   /** The least time worth giving one attempt to connect, however short the session. */
   readonly minAttemptMs: number;
   /** Starts to connect, and calls `onOpen` when the socket can carry secrets. */
   dial(server: Server, onOpen: () => void): net.Socket;
+  /** Whether all that keeps a dial from starting is the look-up of this server's name. */
+  isLookingUp(server: Server): boolean;
 }
 
 /** Throws a `TypeError` for TLS options that could never work. */
 export function createDialer(
+  servers: readonly Server[],
   secure: true | tls.ConnectionOptions | undefined,
   platform: Platform = SYSTEM,
 ): Dialer {
-  const lookup = shuffledLookup(platform);
+  const { lookup, isLookingUp } = new Resolver(servers, platform);
   if (secure === undefined) {
     return {
       minAttemptMs: 1000,
+      isLookingUp,
       dial: ({ host, port }, onOpen) => net.connect({ host, port, lookup }, onOpen).setNoDelay(),
     };
   }
@@ -29,6 +32,7 @@ export function createDialer(
   return {
     // A cold JVM takes most of a second over its first TLS handshake.
     minAttemptMs: 3000,
+    isLookingUp,
     dial({ host, port }, onOpen) {
       const name = net.isIP(host) === 0 ? { servername: host } : {};
       return tls.connect({ lookup, ...name, ...options, secureContext, host, port }, onOpen).setNoDelay();
@@ -45,17 +49,3 @@ function secureContextOf(options: tls.ConnectionOptions): tls.SecureContext {
     throw new TypeError(`tls must be true or usable TLS options: ${reason}`);
   }
 }
-
-/**
- * Asks anew on every attempt. One name may stand for a whole ensemble, so the addresses are shuffled:
- * otherwise a first one that accepts but does not serve would be tried for ever.
- */
-const shuffledLookup =
-  (platform: Platform): net.LookupFunction =>
-  (host, options, callback) => {
-    dns.lookup(host, { ...options, all: true }, (error, found) => {
-      const addresses = error ? [] : shuffle(found, platform);
-      if (options.all) callback(error, addresses);
-      else callback(error, addresses[0]?.address ?? '', addresses[0]?.family);
-    });
-  };

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
-import type { Failure, Reply, Request } from '../core/connection.js';
+import type { Failure, FailureCode, Reply, Request } from '../core/connection.js';
 import { nextTick } from '../core/platform.js';
-import type { NodeEventType } from '../core/znode.js';
+import { NO_DATA, OPEN_ACL, type NodeEventType } from '../core/znode.js';
 import { EVENT_TYPES, failureCode, XID } from './codes.js';
 import type { Server } from './connect-string.js';
 import type { Dialer } from './dialer.js';
@@ -33,12 +33,30 @@ interface InFlight {
   /** Absent for the link's own requests, whose replies have no body. */
   readonly request: Request | undefined;
   readonly settle: (reply: Reply<unknown>) => void;
+  /** A refusal that came ahead of its turn. */
+  early?: Failure;
   next: InFlight | undefined;
 }
 
 const CONNECTION_LOSS: Failure = { ok: false, code: 'CONNECTION_LOSS' };
 const ACKNOWLEDGED: Reply<undefined> = { ok: true, value: undefined };
+const NOT_EXECUTED: Failure = { ok: false, code: 'THROTTLED' };
 const MAX_XID = 2 ** 31 - 1;
+
+/** A listing has room for millions of names, yet less than any text (an HTTP reply, say) reads as. */
+const MAX_FRAME_BYTES = { greeting: 1024, getChildren: 2 ** 28, getData: 2 ** 26, other: 2 ** 23 };
+
+/** These skip the server's queue: the first two with `enableEagerACLCheck`, the last always. */
+const EARLY_REFUSALS: readonly FailureCode[] = ['NO_AUTH', 'INVALID_ACL', 'UNIMPLEMENTED'];
+
+/** It can create nothing, and a server refuses it for a local session before it looks at the path. */
+const LOCAL_SESSION_PROBE: Request = {
+  op: 'create',
+  path: '',
+  data: NO_DATA,
+  acl: OPEN_ACL,
+  mode: 'ephemeral',
+};
 
 /**
  * One socket to one server. Half-read frames and requests in flight belong to it, and end with it.
@@ -50,12 +68,13 @@ export class Link {
   /** The id of the latest request. */
   xid = 0;
   readonly #listener: LinkListener;
-  readonly #splitter = new FrameSplitter();
+  readonly #splitter = new FrameSplitter(() => this.#maxFrameBytes());
   #socket: Socket | undefined;
   #greeting: { resolve(greeting: Greeting): void; reject(cause: Error): void } | undefined;
   #oldest: InFlight | undefined;
   #newest: InFlight | undefined;
   #cause: Error | undefined;
+  #isLocalSession = false;
 
   constructor(listener: LinkListener) {
     this.#listener = listener;
@@ -73,7 +92,7 @@ export class Link {
     });
   }
 
-  /** Calls `settle` once, in the order of the wire. Throws, with nothing sent, if it cannot be encoded. */
+  /** Calls `settle` once, in the order of the calls. Throws, with nothing sent, if it cannot be encoded. */
   send(request: Request, settle: (reply: Reply<unknown>) => void): void {
     const xid = this.#nextXid();
     this.#start(requestFrame(xid, request), { xid, request, settle, next: undefined });
@@ -105,7 +124,7 @@ export class Link {
     this.#socket?.destroy();
     this.#listener.lost(cause);
     this.#greeting?.reject(cause);
-    for (let call = this.#oldest; call; call = call.next) call.settle(CONNECTION_LOSS);
+    for (let call = this.#oldest; call; call = call.next) call.settle(call.early ?? CONNECTION_LOSS);
     this.#oldest = this.#newest = undefined;
   }
 
@@ -142,6 +161,12 @@ export class Link {
     }
   }
 
+  #maxFrameBytes(): number {
+    if (this.#greeting) return MAX_FRAME_BYTES.greeting;
+    const op = this.#oldest?.request?.op;
+    return MAX_FRAME_BYTES[op === 'getChildren' || op === 'getData' ? op : 'other'];
+  }
+
   #onData(chunk: Buffer): void {
     if (!this.#splitter.push(chunk, this.#onFrame)) this.#listener.arriving?.();
   }
@@ -173,18 +198,55 @@ export class Link {
   /** The request stays in flight until its reply proves sound, so that a throw fails it with the rest. */
   #onReply(xid: number, zxid: bigint, error: number, frame: FrameReader): void {
     const call = this.#oldest;
-    if (call?.xid !== xid) throw malformed(`a reply to request ${xid} while ${call?.xid ?? 'none'} is due`);
+    if (call?.xid !== xid) return this.#onEarlyReply(xid, failureCode(error), frame);
     let reply: Reply<unknown> = ACKNOWLEDGED;
     if (error !== 0) reply = { ok: false, code: failureCode(error) };
     else if (call.request) reply = readReply(call.request, frame);
     frame.finish();
+    if (!reply.ok && mayMeanLocalSession(call.request, reply)) reply = this.#resolveExpiry(reply);
     if (!reply.ok) throwIfFatal(reply);
 
     if (zxid > this.zxid) this.zxid = zxid;
+    this.#settleOldest(reply);
+    while (this.#oldest?.early && !this.#cause) this.#settleOldest(this.#oldest.early);
+  }
+
+  /** It waits for its turn, since callers rely on the order. */
+  #onEarlyReply(xid: number, code: FailureCode, frame: FrameReader): void {
+    let call = this.#oldest;
+    while (call && call.xid !== xid) call = call.next;
+    if (!call || call.early || !EARLY_REFUSALS.includes(code))
+      throw malformed(`a reply to request ${xid} while ${this.#oldest?.xid ?? 'none'} is due`);
+    frame.finish();
+    call.early = { ok: false, code };
+  }
+
+  #settleOldest(reply: Reply<unknown>): void {
+    const call = this.#oldest!;
     this.#oldest = call.next;
     if (!this.#oldest) this.#newest = undefined;
     call.settle(reply);
   }
+
+  /**
+   * Either way the multi was not executed, so it may be sent again. By then the probe has been answered: the
+   * session is known to be local, or else the link is gone.
+   */
+  #resolveExpiry(failure: Failure): Failure {
+    if (this.#isLocalSession) return { ...failure, code: 'EPHEMERAL_ON_LOCAL_SESSION' };
+    this.send(LOCAL_SESSION_PROBE, (reply) => {
+      if (!reply.ok && reply.code === 'EPHEMERAL_ON_LOCAL_SESSION') this.#isLocalSession = true;
+      else this.destroy(new Error('The server answered SESSION_EXPIRED'));
+    });
+    return NOT_EXECUTED;
+  }
+}
+
+/** A leader has never heard of a follower's local session, and calls it expired when a multi asks for an ephemeral node. */
+function mayMeanLocalSession(request: Request | undefined, { code, step }: Failure): boolean {
+  if (code !== 'SESSION_EXPIRED' || request?.op !== 'multi' || step === undefined) return false;
+  const write = request.writes[step];
+  return write?.op === 'create' && write.mode.startsWith('ephemeral');
 }
 
 function throwIfFatal({ code }: Failure): void {

@@ -3,11 +3,12 @@ import type { Server } from './connect-string.js';
 import { shuffle } from './shuffle.js';
 
 const FIRST_PAUSE_MS = 10;
-const MAX_PAUSE_MS = 1000;
+/** The range of the longest pause. A server may grant a far longer session than the one that was asked for. */
+const LONGEST_PAUSE_MS = { least: 100, most: 1000 };
 /** A link that ends sooner than this counts as a failure, so a server that hangs up on us causes no spin. */
 const STEADY_MS = 100;
 
-/** Which server to try next, and how long to wait first. */
+/** Which server to try next, and how long to wait first. One serves all of a client's sessions. */
 export class Rotation {
   readonly #servers: Server[];
   readonly #platform: Platform;
@@ -23,6 +24,10 @@ export class Rotation {
     return this.#servers.length;
   }
 
+  get hasStarted(): boolean {
+    return this.#turn > 0;
+  }
+
   next(): Server {
     return this.#servers[this.#turn++ % this.size]!;
   }
@@ -32,11 +37,12 @@ export class Rotation {
     this.#pauses = durationMs >= STEADY_MS ? 0 : Math.min(this.#pauses, 3);
   }
 
-  /** None at first, then doubling with jitter. A whole round of pauses fits in a tenth of the session. */
+  /** None at first, then doubling with jitter. A round of pauses fits in a tenth of all but the shortest session. */
   pauseMs(sessionTimeoutMs: number): number {
     const earlier = this.#pauses++;
     if (earlier === 0) return 0;
-    const limitMs = Math.min(MAX_PAUSE_MS, sessionTimeoutMs / 10 / this.size);
+    const { least, most } = LONGEST_PAUSE_MS;
+    const limitMs = Math.min(most, Math.max(least, sessionTimeoutMs / 10 / this.size));
     return Math.min(limitMs, FIRST_PAUSE_MS * 2 ** (earlier - 1)) * (0.5 + this.#platform.random() / 2);
   }
 }

@@ -1,5 +1,6 @@
 /** Bad arguments are refused with what was wanted and what came, before anything is asked of the ensemble. */
 import { inspect } from 'node:util';
+import { runInNewContext } from 'node:vm';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import {
   connect,
@@ -46,8 +47,23 @@ const NEEDED_COUNT = [...COUNT, ...bad([undefined])];
 const TIMEOUT = bad(['5', 5n, null], [NaN]);
 const UNIT = bad([undefined, 'SECONDS', 1000]);
 const SIGNAL = bad([new AbortController(), 'stop', true]);
-const OPTIONS = bad([true, 'fair', 5000, null]);
-const FLAG = bad(['true', 1]);
+/** It keeps its settings out of sight, as configuration libraries do. */
+class Configuration {
+  readonly #values = { timeout: 5 };
+  get(name) {
+    return this.#values[name];
+  }
+}
+const NOT_PLAIN = [
+  Promise.resolve({}),
+  new Map(),
+  [],
+  new Date(),
+  new AbortController(),
+  new Configuration(),
+];
+const OPTIONS = bad([true, 'fair', 5000, null, ...NOT_PLAIN]);
+const FLAG = bad(['true', 1, null]);
 const FUNCTION = bad([undefined, 'run', Promise.resolve()]);
 const NAME = bad([7, {}], ['', 'x'.repeat(257)]);
 const DATA = bad([7, {}, [1], null, new ArrayBuffer(1)]);
@@ -145,7 +161,15 @@ function expectRefusal(error, title, { value, kind }) {
   const came = inspect(value);
   expect(error, came).toBeInstanceOf(kind);
   expect(error.message, came).toContain(`${title.split(': ')[1]} must be`);
-  expect(error.message).toContain(came.slice(0, 7));
+  if (typeof value === 'string' && /(path|mode)$/.test(title))
+    expect(error.message).toContain(came.slice(0, 7));
+  else if (typeof value === 'string')
+    expect(error.message).toContain(`got a string of length ${value.length}`);
+  else if (Array.isArray(value)) expect(error.message).toContain(`got an array of length ${value.length}`);
+  else if (value?.constructor === Object) expect(error.message).toContain('got an object');
+  else if (value instanceof Object)
+    expect(error.message).toContain(`got an instance of ${value.constructor.name}`);
+  else expect(error.message).toContain(`got ${came}`);
 }
 
 test.each(CONSTRUCTORS)('throws for a bad %s', (title, cases, call) => {
@@ -201,6 +225,10 @@ describe('connect', () => {
     ['connectTimeout', bad(['15s', null], [0, -1, NaN])],
     ['name', NAME],
     ['signal', SIGNAL],
+    ['tls', bad([null, ...NOT_PLAIN.slice(0, -1)])],
+    ['acl', bad([null])],
+    ['parentAcl', bad([null])],
+    ['auth', bad([null])],
   ])('refuses a bad %s', async (option, cases) => {
     const { connectString } = await startMockServer();
     for (const each of cases) {
@@ -214,6 +242,7 @@ describe('connect', () => {
     ['auth', { scheme: 'digest', password: 'hunter2' }],
     ['acl', []],
     ['acl', [{ scheme: 'digest', id: 'user:hunter2', permissions: ['fly'] }]],
+    ['acl', [Promise.resolve('hunter2')]],
     ['parentAcl', 'hunter2'],
     ['tls', 'hunter2'],
   ])('refuses %s: %j without showing what may be a secret', async (option, value) => {
@@ -223,6 +252,50 @@ describe('connect', () => {
     expect(error.message).toContain(`${option} must be`);
     expect(inspect(error)).not.toContain('hunter2');
   });
+
+  test('refuses options that are not a plain object', async () => {
+    for (const each of OPTIONS)
+      expectRefusal(await ensemble.connect(each.value).catch((error) => error), 'connect: options', each);
+  });
+
+  test.each([
+    ["no option 'perms' in an entry of acl", { acl: [{ scheme: 'world', id: 'anyone', perms: ['read'] }] }],
+    ["no option 'perms' in an entry of parentAcl", { parentAcl: [{ scheme: 'auth', id: '', perms: 1 }] }],
+    ['permissions must be', { acl: [{ scheme: 'world', id: 'anyone', permissions: null }] }],
+    ["no option 'acl' in auth", { auth: { scheme: 'digest', credentials: 'a:b', acl: [] } }],
+    ["no option 'tsl' here", Object.create({ tsl: true })],
+    ['tls.ca must be', { tls: { ca: null } }],
+  ])('drops no setting in silence: %s', async (message, options) => {
+    await expect(ensemble.connect(options)).rejects.toThrow(TypeError);
+    await expect(ensemble.connect(options)).rejects.toThrow(message);
+  });
+
+  test("takes options from another realm, from defaults and from a class's getters", async () => {
+    class ReadOnly {
+      scheme = 'world';
+      id = 'anyone';
+      get permissions() {
+        return ['read'];
+      }
+    }
+    class Settings {
+      acl = [new ReadOnly()];
+      validate() {}
+    }
+    const literal = "({ acl: [{ scheme: 'world', id: 'anyone', permissions: ['read'] }] })";
+    const inherited = Object.create({ acl: [new ReadOnly()] });
+    for (const options of [runInNewContext(literal), inherited, new Settings()]) {
+      await using client = await new MemoryEnsemble().connect(options);
+      await client.create('/node', runInNewContext('new Uint8Array(1)'));
+      await expect(client.setData('/node', '')).rejects.toMatchObject({ code: 'NO_AUTH' });
+    }
+  });
+});
+
+test('an invisible character in a path shows in the error', async () => {
+  await expect(zk.exists('\ufeff/a')).rejects.toThrow("got '\\u{FEFF}/a'");
+  await using client = await ensemble.connect();
+  await expect(client.delete('/a\u202e')).rejects.toThrow('/a\\u{202E}: ');
 });
 
 test.each([

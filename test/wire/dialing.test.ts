@@ -5,11 +5,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
+import { connect } from 'zookeeper-concurrent';
+import { SYSTEM } from '../../src/core/platform.js';
 import { freePort } from '../../src/testing/free-port.js';
 import { wireConnector } from '../../src/wire/connection.js';
 import { Rotation } from '../../src/wire/rotation.js';
 import { startServer } from '../support/server.js';
-import { startMockServer } from './mock-server.js';
+import { greeting, startMockServer } from './mock-server.js';
 import { connected, exists, Peer } from './peer.js';
 
 afterEach(() => void vi.restoreAllMocks());
@@ -51,6 +53,22 @@ test('when all the addresses of a name fail, the cause names each', async () => 
   const peer = new Peer(`zk.test:${port}`);
   await expect.poll(() => peer.failures[0]?.cause.message).toContain(`ECONNREFUSED 127.0.0.1:${port}`);
   expect(peer.failures[0]!.cause.message).toContain(`::1:${port}`);
+});
+
+test('a client that asks for a very short session still pauses between dials', () => {
+  const rotation = new Rotation(SERVERS);
+  const pauses = Array.from({ length: 100 }, () => rotation.pauseMs(30));
+  expect(Math.min(...pauses.slice(10))).toBeGreaterThanOrEqual(50);
+});
+
+test('a server that forgets each session is dialled no faster than one that is down', async () => {
+  const mock = await startMockServer();
+  const pause = vi.spyOn(SYSTEM, 'shortly');
+  let dials = 0;
+  mock.onConnect = (socket) => socket.end(dials++ % 2 === 0 ? greeting(dials, 4000) : greeting(0, 0));
+  await using _zk = await connect(mock.connectString);
+  await expect.poll(() => dials).toBeGreaterThanOrEqual(12);
+  expect(pause.mock.calls.filter(([delayMs]) => delayMs >= 5).length).toBeGreaterThanOrEqual(8);
 });
 
 const SERVERS = ['a', 'b', 'c'].map((host) => ({ host, port: 2181 }));

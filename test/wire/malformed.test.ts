@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
+import { connect, ReentrantLock } from 'zookeeper-concurrent';
 import type { Reply, Request } from '../../src/core/connection.js';
 import { FrameSplitter } from '../../src/wire/frames.js';
 import {
@@ -162,6 +163,63 @@ test('a bad handshake is a failed attempt: never a session, nor the end of one',
   await fc.assert(property, { ...RUNS, numRuns: 40 });
 });
 
+test('a handshake that claims more than any could need is refused without waiting for the rest', async () => {
+  const mock = await startMockServer();
+  mock.onConnect = (socket) => socket.write(int(2000));
+  const peer = new Peer(mock.connectString);
+  await expect.poll(() => peer.failures[0]?.cause.message).toMatch(/^Malformed reply: a frame of 2000 bytes/);
+});
+
+test('only a listing or data may be long', async () => {
+  const ask = await scripted();
+  const long = text('x'.repeat(2 ** 23));
+  expect(await ask(exists('/a'), () => int(2 ** 23 + 1))).toEqual(CONNECTION_LOSS);
+  expect(await ask(getData('/a'), () => int(2 ** 26 + 1))).toEqual(CONNECTION_LOSS);
+  expect((await ask(getData('/a'), (xid) => reply(xid, 0, long, STAT))).ok).toBe(true);
+  expect((await ask(getChildren('/a'), (xid) => reply(xid, 0, int(1), long, STAT))).ok).toBe(true);
+});
+
+test('a call that malformed replies defeat has them for its cause', async () => {
+  const mock = await startMockServer();
+  mock.onConnect = (socket) => socket.write(greeting(7, 400));
+  await using zk = await connect(mock.connectString);
+  mock.onRequest = (socket, { xid }) => socket.write(reply(xid, 0, int(7)));
+  const calls = [
+    zk.setData('/a', ''),
+    zk.getData('/a'),
+    new ReentrantLock(zk, '/lock').withLock(() => 0, { timeout: 50 }),
+  ];
+  const errors = await Promise.all(calls.map((call) => call.catch((error) => error)));
+  const malformed = expect.stringContaining('Malformed reply');
+  expect(errors).toMatchObject([
+    { code: 'OUTCOME_UNKNOWN', cause: { message: malformed } },
+    { code: 'CONNECTION', message: malformed, cause: { message: malformed } },
+    { code: 'TIMEOUT', cause: { message: malformed } },
+  ]);
+  await expect(connect(`${mock.connectString}/app`, { connectTimeout: 300 })).rejects.toMatchObject({
+    message: malformed,
+    cause: { message: malformed },
+  });
+});
+
+test('a refusal that comes ahead of its turn is kept if the link is then lost', async () => {
+  const mock = await startMockServer();
+  const { connection } = await connected(mock.connectString);
+  mock.onRequest = (socket, { op, xid }) => op === 'getEphemerals' && socket.end(reply(xid, -6));
+  const replies = [connection.send(exists('/a')), connection.send({ op: 'getEphemerals', path: '/' })];
+  expect(await Promise.all(replies)).toEqual([CONNECTION_LOSS, { ok: false, code: 'UNIMPLEMENTED' }]);
+});
+
+test('a session that has really expired is not taken for a local one', async () => {
+  const mock = await startMockServer();
+  const peer = await connected(mock.connectString);
+  mock.onRequest = (socket, { xid }) => socket.write(reply(xid, 0, stepHeader(-1), int(-112), END_OF_STEPS));
+  mock.onConnect = (socket) => socket.write(greeting(0, 0));
+  const answer = await peer.connection.send({ op: 'multi', writes: [create('/a', 'ephemeral')] });
+  expect(answer).toEqual({ ok: false, code: 'THROTTLED' });
+  await peer.until('expired');
+});
+
 test('a link that dies right behind its handshake is not left looking connected', async () => {
   const mock = await startMockServer();
   const answers = [Buffer.concat([greeting(), int(-5)])];
@@ -175,7 +233,7 @@ test('a link that dies right behind its handshake is not left looking connected'
 test('frames come out whole however the bytes are cut up', () => {
   const property = fc.property(fc.array(fc.string()), fc.integer({ min: 1, max: 50 }), (sent, size) => {
     const stream = Buffer.concat(sent.map((value) => frame(text(value))));
-    const splitter = new FrameSplitter();
+    const splitter = new FrameSplitter(() => Infinity);
     const received: string[] = [];
     for (let start = 0; start < stream.length; start += size) {
       splitter.push(stream.subarray(start, start + size), (reader) => received.push(reader.string()));
@@ -190,7 +248,7 @@ test.each([
   ['one long reply', 1, 240_000],
 ])('%s is not copied over and over', (_, count, size) => {
   const stream = Buffer.concat(Array.from({ length: count }, () => frame(Buffer.alloc(size))));
-  const splitter = new FrameSplitter();
+  const splitter = new FrameSplitter(() => Infinity);
   const concat = vi.spyOn(Buffer, 'concat');
   let frames = 0;
   for (let start = 0; start < stream.length; start += 1500) {

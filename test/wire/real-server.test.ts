@@ -140,7 +140,7 @@ describe('requests', () => {
   test('the request id wraps to 1', async () => {
     const link = new Link({ notified: () => undefined, lost: () => undefined });
     const session = new WireSession({ timeoutMs: 5000, auth: undefined });
-    await session.attach(link, createDialer(undefined), { host: '127.0.0.1', port: server.port });
+    await session.attach(link, createDialer([], undefined), { host: '127.0.0.1', port: server.port });
     link.xid = 2 ** 31 - 2;
     await Promise.all([link.require(exists('/')), link.require(exists('/'))]);
     expect(link.xid).toBe(1);

@@ -36,7 +36,7 @@ export class Condition {
   static countWaiters(condition: Condition, asker: Ownership): Promise<number> {
     if (condition.#ownership.key !== asker.key) {
       throw new RangeError(
-        wanted('condition', "this lock's own", `one of ${condition.#ownership.line.path}`),
+        `condition must be this lock's own, but got one of ${condition.#ownership.line.path}`,
       );
     }
     asker.exclusiveCount();

@@ -159,7 +159,7 @@ export class MemoryConnection implements Connection {
 
   #reconnect(): void {
     if (this.#state.name !== 'down') return;
-    this.#listener?.disconnected();
+    this.#listener?.disconnected(SERVER_NAME, new Error('The link broke'));
     this.#pending.failAll();
     this.#dialSoon();
   }
@@ -168,7 +168,8 @@ export class MemoryConnection implements Connection {
     if (this.#closed) return this.#finish();
     this.#leave('down');
     this.#pending.failAll();
-    this.#after(RETRY_DELAY_MS, () => this.#dial());
+    this.#stopTimer();
+    this.#stopTimer = this.#route.platform.shortly(RETRY_DELAY_MS, () => this.#dial());
     this.#listener?.attemptFailed(SERVER_NAME, new Error(why));
   }
 
