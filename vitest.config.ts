@@ -6,7 +6,10 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 /** These replace the clock or a module, and so need a process of their own. The rest share warm ones. */
-const ISOLATED = ['test/simulation/*.test.ts', 'test/testing/start-zookeeper.test.ts'];
+const ISOLATED = [
+  'test/simulation/*.test.ts',
+  'test/testing/{container,fake-timers,start-zookeeper}.test.ts',
+];
 const SLOW = /\/(chaos|examples|faults|jdk|simulation)\/[^/]+$/;
 
 /** A slow file that starts last would keep the others waiting. */

@@ -71,7 +71,9 @@ class SystemPlatform extends Platform {
   protected timer(delayMs: number, callback: () => void, background: boolean): Undo {
     const timer = setTimeout(callback, delayMs);
     if (background) timer.unref();
-    return () => clearTimeout(timer);
+    // A test may swap the globals before this timer is stopped.
+    const clear = clearTimeout;
+    return () => clear(timer);
   }
 }
 

@@ -36,7 +36,7 @@ export function watchData(client: Client, path: string): Observable<NodeData | n
 
 /** Whether a znode exists. It behaves as {@link watchData} does. */
 export function watchExists(client: Client, path: string): Observable<boolean> {
-  // `exists` passes any ACL, but then its watch stays silent on a node that we may not read.
+  // On older servers `exists` passes any ACL, but then its watch stays silent on a node that we may not read.
   return watchNode(client, path, 'exists', async (reader, node) => (await readNode(reader, node)) !== null);
 }
 

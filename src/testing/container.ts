@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatServer } from '../wire/connect-string.js';
 import { probe } from './four-letter.js';
 import { configFile, propertyFlags, START_TIMEOUT_MS } from './server-settings.js';
 
 const IMAGE = 'zookeeper:3.9';
 const CLIENT_PORT = 2181;
+const LOOPBACK = '127.0.0.1';
+const THIS_MACHINE = ['localhost', LOOPBACK, '::1'];
 
 /** Says what keeps a container from being started, or gives `undefined` if nothing does. */
 export async function containerObstacle(): Promise<string | undefined> {
@@ -21,37 +24,42 @@ export async function containerObstacle(): Promise<string | undefined> {
 
 /** Runs the official image. If this process ends first, testcontainers' reaper removes the container. */
 export async function startContainer(): Promise<{ connectString: string; stop(): Promise<void> }> {
-  const { GenericContainer } = await import('testcontainers');
+  const { GenericContainer, getContainerRuntimeClient } = await import('testcontainers');
+  // Under a remote engine, or from inside another container, the engine's loopback is out of our reach.
+  const engineHost = (await getContainerRuntimeClient()).info.containerRuntime.host;
+  const isLocal = THIS_MACHINE.includes(engineHost);
 
-  class LoopbackContainer extends GenericContainer {
+  class ZooKeeperContainer extends GenericContainer {
     /** `withExposedPorts` alone publishes the port on every interface. */
-    withLoopbackPort(port: number): this {
+    withClientPort(port: number): this {
       this.withExposedPorts(port);
-      this.hostConfig.PortBindings = { [`${port}/tcp`]: [{ HostIp: '127.0.0.1', HostPort: '0' }] };
+      if (isLocal) this.hostConfig.PortBindings = { [`${port}/tcp`]: [{ HostIp: LOOPBACK, HostPort: '0' }] };
       return this;
     }
   }
 
   const config = configFile({ dataDir: '/data', dataLogDir: '/datalog', clientPort: CLIENT_PORT });
-  const container = await new LoopbackContainer(IMAGE)
-    .withLoopbackPort(CLIENT_PORT)
+  const container = await new ZooKeeperContainer(IMAGE)
+    .withClientPort(CLIENT_PORT)
     .withCopyContentToContainer([{ content: config, target: '/conf/zoo.cfg' }])
     .withEnvironment({ JVMFLAGS: propertyFlags().join(' ') })
     .withStartupTimeout(START_TIMEOUT_MS)
     .start();
 
+  const host = isLocal ? LOOPBACK : container.getHost();
   const port = container.getMappedPort(CLIENT_PORT);
+  const connectString = formatServer({ host, port });
   const deadlineMs = performance.now() + START_TIMEOUT_MS;
   // The port opens before the server serves.
-  while (!(await probe(port, 'srvr')).includes('Mode: ')) {
+  while (!(await probe(port, 'srvr', host)).includes('Mode: ')) {
     if (performance.now() > deadlineMs) {
       await container.stop();
-      throw new Error(`${IMAGE} did not serve on 127.0.0.1:${port} within ${START_TIMEOUT_MS} ms`);
+      throw new Error(`${IMAGE} did not serve on ${connectString} within ${START_TIMEOUT_MS} ms`);
     }
     await sleep(50);
   }
   return {
-    connectString: `127.0.0.1:${port}`,
+    connectString,
     async stop() {
       await container.stop();
     },

@@ -5,8 +5,8 @@ import { runtimeOf } from '../client/runtime.js';
 import { MemoryServer, type Endpoint } from './memory/server.js';
 
 /**
- * A ZooKeeper inside this process, for unit tests and examples. Only the network and the server are
- * replaced: its clients run the same code as those of `connect`.
+ * A ZooKeeper inside this process, for unit tests and examples. It replaces the server, the network and the
+ * connection that speaks ZooKeeper's protocol. Above those, its clients run the same code as those of `connect`.
  */
 export class MemoryEnsemble {
   readonly #server: MemoryServer;

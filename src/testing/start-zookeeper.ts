@@ -4,7 +4,7 @@ import { LocalServer } from './local-server.js';
 
 /** A real, throwaway ZooKeeper server. `await using` stops it. */
 export interface ZooKeeperServer extends AsyncDisposable {
-  /** What to pass to `connect`: `127.0.0.1:<port>`. */
+  /** What to pass to `connect`: `127.0.0.1:<port>`, or the host of a Docker engine that is elsewhere. */
   readonly connectString: string;
   /** Ends the server and removes its data. Calling it again does no harm. */
   stop(): Promise<void>;
@@ -14,7 +14,8 @@ export interface ZooKeeperServer extends AsyncDisposable {
  * Starts a real, empty ZooKeeper on a free loopback port, and resolves once it serves.
  *
  * - Source: the release in `ZOOKEEPER_HOME`, else Debian's or Homebrew's package, else the official Docker
- *   image through the optional `testcontainers` package. It never installs anything.
+ *   image through the optional `testcontainers` package. It never installs anything. A Docker engine that is
+ *   not on this machine's loopback publishes the port on all its interfaces.
  * - Settings: made for tests. Sessions may be as short as 200 ms, empty containers are reaped within about
  *   200 ms, all four-letter commands are allowed, and writes are not synced to disk.
  * - Lifetime: until `stop()`, or until this process ends.

@@ -67,24 +67,25 @@ function seatBehind(proxy: FaultProxy): Seat {
 }
 
 /** Releases differ on whether `exists` and watch events need the permission to read. */
-async function guardsReadsAsModelled(): Promise<boolean> {
+async function guardedReads(): Promise<{ exists: boolean; events: boolean }> {
   const session = await connected(connectorTo(real));
   const exists: Request = { op: 'exists', path: '/unreadable', watch: true };
   await session.send(exists);
   await session.send({ ...create(exists.path), acl: [{ scheme: 'world', id: 'anyone', permissions: [] }] });
-  return (await session.send(exists)).ok && session.events.length === 0;
+  return { exists: !(await session.send(exists)).ok, events: session.events.length === 0 };
 }
 
 test('random scripts get the same replies and events', { timeout: 60_000 + RUNS * 3000 }, async () => {
-  const asModelled = await guardsReadsAsModelled();
-  if (!asModelled)
+  const guarded = await guardedReads();
+  if (!guarded.events)
     console.warn('This ZooKeeper guards reads differently, so unreadable nodes are not compared.');
-  const comparable = (script: Step[]) => (asModelled ? script : allReadable(script));
+  const comparable = (script: Step[]) => (guarded.events ? script : allReadable(script));
   const unseen = new Set(OUTCOMES);
   let run = 0;
   const agree = fc.asyncProperty(scripts.map(comparable), async (script) => {
     const root = `/run-${run++}`;
     const memory = new MemoryServer();
+    if (!guarded.exists) memory.leaveExistsUnguarded();
     const endpoints = Array.from({ length: SEATS }, () => memory.endpoint());
     const expected = await play(script, proxies.map(seatBehind), root);
     expect(await play(script, endpoints, root)).toEqual(expected);

@@ -21,8 +21,11 @@ import type { LineGrant } from '../line/line-grant.js';
 import { Line } from '../line/line.js';
 import { ordering } from '../line/ordering.js';
 
-/** A turn lasts for this many writes, or for longer if they take less than `leastMs`, but not beyond `mostMs`. */
-const TURN = { writes: 16, leastMs: 12, mostMs: 150 };
+/**
+ * A turn lasts for this many writes, or for longer if they take less than `leastMs`, but not beyond `mostMs`.
+ * `mostWrites` ends it when a test has stopped the clock.
+ */
+const TURN = { writes: 16, mostWrites: 256, leastMs: 12, mostMs: 150 };
 /** Enough to hear of one's turn, read, and write. */
 const ROUND_TRIPS_NEEDED = 5;
 
@@ -81,7 +84,8 @@ export class Turns {
     if (state.is === 'excused') this.#state = { is: 'outside', losses: 0 };
     if (state.is !== 'head') return;
     const lengthMs = this.#site.runtime.platform.now() - state.sinceMs;
-    if ((++state.writes < TURN.writes || lengthMs < TURN.leastMs) && lengthMs < TURN.mostMs) return;
+    const writes = lengthMs < TURN.leastMs ? TURN.mostWrites : TURN.writes;
+    if (++state.writes < writes && lengthMs < TURN.mostMs) return;
     this.end();
     if (this.#hasCompany) this.#state = { is: 'due' };
   }

@@ -15,6 +15,8 @@ export const REAP_DELAY_MS = 10;
 export class Database {
   readonly tree = new Tree();
   readonly watches = new WatchTable();
+  /** As from ZooKeeper 3.8.4 and 3.9.2. */
+  existsNeedsRead = true;
   /** Containers that have lost their last child. A sweep is due whenever there are any. */
   #emptied = new Set<Znode>();
   #zxid = 0n;
@@ -61,7 +63,8 @@ export class Database {
     const node = this.tree.get(path);
     if (op === 'exists') {
       if (path.includes('\0')) return failure('BAD_ARGUMENTS');
-      // ZooKeeper 3.8.0 consults no ACL here.
+      if (node && this.existsNeedsRead && !permits(node.acl, caller.identity, 'read'))
+        return failure('NO_AUTH');
       if (watch) this.watches.add('data', path, caller);
       return node ? ok(statOf(node)) : failure('NO_NODE');
     }

@@ -1,5 +1,5 @@
 /**
- * A ZooKeeper 3.8.0 server (with Debian's security fixes) in memory, behind the same `Connection` as a real one.
+ * A ZooKeeper 3.8.4 server in memory, behind the same `Connection` as a real one.
  *
  * It differs on purpose in three ways: any session timeout is granted as asked, a session expires on time
  * rather than on the next tick, and containers are reaped within milliseconds.
@@ -87,6 +87,11 @@ export class MemoryServer {
     const node = this.#database.tree.get(path);
     if (node === undefined) throw new RangeError(`Expected the path of a node, got ${path}`);
     node.created = next;
+  }
+
+  /** Lets `exists` pass any ACL, as it does before ZooKeeper 3.8.4 and 3.9.2. */
+  leaveExistsUnguarded(): void {
+    this.#database.existsNeedsRead = false;
   }
 
   /**
