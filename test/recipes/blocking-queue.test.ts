@@ -118,7 +118,7 @@ onBothEnsembles((world) => {
     await queue.put('good');
     const error = await track(queue.take()).outcome;
     expect(error).toBeInstanceOf(MismatchError);
-    expect(error.message).toContain('not json');
+    expect(error.message).toContain('8 bytes: it is not JSON');
     expect(String((await zk.getData(error.path))!.data)).toBe('not json');
     expect(await queue.take()).toBe('good');
   });

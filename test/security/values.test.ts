@@ -119,15 +119,15 @@ describe('a codec', () => {
     },
   };
 
-  test.each(Object.entries(WRITES))('cannot store through %s what it would not read', async (_, write) => {
+  test.each(Object.entries(WRITES))('cannot store through %s what it would not read', async (name, write) => {
     const [zk, path] = [await world.connect(), world.path()];
     const error = await failureOf(write(zk, path, { password: SECRET }, { codec }));
     expect(error).toBeInstanceOf(TypeError);
     expect(error.message).toContain('decode threw an instance of RangeError for its 22 bytes');
     expect(printed(error)).not.toContain(SECRET);
-    expect(String((await zk.getData(`${path}/~state`))?.data)).not.toContain(
-      btoa('{"password"').slice(0, 12),
-    );
+    // An update has to create the reference before it can know the value.
+    if (name === 'an update') expect(await new AtomicReference(zk, path, 1, { codec }).get()).toBe(0);
+    else expect(await zk.exists(path)).toBeNull();
   });
 
   test('may decode in place, but not later', async () => {

@@ -20,7 +20,7 @@ const TIMERS = [
   'setImmediate',
   'clearImmediate',
 ];
-const { nextTick } = process;
+const nextTick = process.nextTick.bind(process);
 const heldTicks: Parameters<typeof nextTick>[] = [];
 
 /** As Jest does. vitest will not fake `nextTick` in a child process, so that is done by hand. */

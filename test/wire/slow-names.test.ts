@@ -4,7 +4,7 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { startMockServer } from './mock-server.js';
 import { Peer } from './peer.js';
 
-let asked: { host: string; answer(error?: object): void }[];
+let asked: { host: string; answer: (error?: object) => void }[];
 
 beforeEach(() => {
   asked = [];
@@ -50,7 +50,7 @@ test('the last answer stands while the name server fails, but not once the name 
   expect(peer.failures).toEqual([]);
 
   const gone = Object.assign(new Error('no such name'), { code: 'ENOTFOUND' });
-  vi.mocked(dns.lookup).mockImplementation((_host, _options, callback) => setImmediate(callback, gone));
+  vi.mocked(dns.lookup).mockImplementation((_host, _options, callback) => setImmediate(() => callback(gone)));
   peer.connection.drop();
   await expect.poll(() => peer.failures[0]?.cause).toBe(gone);
 });
