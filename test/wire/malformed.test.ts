@@ -1,9 +1,10 @@
 import type { Socket } from 'node:net';
 import fc from 'fast-check';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { connect, ReentrantLock } from 'zookeeper-concurrent';
 import type { Reply, Request } from '../../src/core/connection.js';
 import { FrameSplitter } from '../../src/wire/frames.js';
+import { Rotation } from '../../src/wire/rotation.js';
 import {
   END_OF_STEPS,
   frame,
@@ -38,8 +39,15 @@ const bytes = (minLength = 0) => fc.uint8Array({ minLength, maxLength: 100 }).ma
 
 type Answer = (xid: number, socket: Socket) => Buffer;
 
+/** For a test that loses hundreds of links, and is not about how soon the next is dialled. */
+function skipPauses(): void {
+  const pause = vi.spyOn(Rotation.prototype, 'pauseMs').mockReturnValue(0);
+  onTestFinished(() => pause.mockRestore());
+}
+
 /** Gives a function that has one request answered as told, and then checks that the connection recovers. */
 async function scripted(): Promise<(request: Request, answer: Answer) => Promise<Reply<unknown>>> {
+  skipPauses();
   const mock = await startMockServer();
   const peer = await connected(mock.connectString);
   return async (request, answer) => {
@@ -136,6 +144,7 @@ test.each([
 });
 
 test('a bad handshake is a failed attempt: never a session, nor the end of one', async () => {
+  skipPauses();
   const mock = await startMockServer();
   const peer = await connected(mock.connectString);
   const handshakes = fc.oneof(
