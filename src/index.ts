@@ -51,6 +51,7 @@ export type { Condition } from './primitives/lock/condition.js';
 export { CountDownLatch, type CountDownOptions } from './primitives/latch/count-down-latch.js';
 export { CyclicBarrier, type BarrierState } from './primitives/barrier/cyclic-barrier.js';
 export type { Lock, LockOptions } from './primitives/lock/lock.js';
+export type { ReentrantHold } from './primitives/lock/reentrant-hold.js';
 export { ReentrantLock } from './primitives/lock/reentrant-lock.js';
 export {
   ReentrantReadWriteLock,

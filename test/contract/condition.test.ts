@@ -247,9 +247,9 @@ onBothEnsembles((world) => {
 
     test('a wait is refused while a nested scope of its owner runs', async () => {
       const [{ lock, condition }] = await monitors([{}]);
-      await lock.withLock(async () => {
+      await lock.withLock(async (hold) => {
         const finish = gate();
-        const nested = lock.withLock(() => finish.opened);
+        const nested = hold.run(() => finish.opened);
         await expect(condition.await()).rejects.toThrow(IllegalMonitorStateError);
         finish.open();
         await nested;

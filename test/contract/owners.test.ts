@@ -75,9 +75,9 @@ onBothEnsembles((world) => {
 
     test('can time out or abort while it waits for a sibling scope', async () => {
       const { lock } = await setUp();
-      await lock.withLock(async () => {
+      await lock.withLock(async (hold) => {
         const { open, opened } = gate();
-        const first = lock.withLock(() => opened);
+        const first = hold.run(() => opened);
         await expect(lock.withLock(() => 'ran', { timeout: 1 })).rejects.toThrow(TimeoutError);
         const signal = AbortSignal.timeout(1);
         expect(await track(lock.withLock(() => 'ran', { signal })).outcome).toBe(signal.reason);
@@ -97,7 +97,7 @@ onBothEnsembles((world) => {
           await finished.opened;
           return hold.isValid();
         });
-        await entered.opened;
+        await Promise.race([nested, entered.opened]);
       });
       expect(await twin.tryLock()).toBe(false);
       finished.open();
@@ -136,17 +136,6 @@ onBothEnsembles((world) => {
       await Task.run(async () => {
         await lock.withLock(() => lock.lock());
         expect([lock.getHoldCount(), await lock.isLocked()]).toEqual([1, true]);
-        await lock.unlock();
-      });
-    });
-
-    test('is refused a second lock() while its first is pending', async () => {
-      const { lock } = await setUp();
-      await Task.run(async () => {
-        const first = lock.lock();
-        await expect(lock.lock()).rejects.toThrow(IllegalMonitorStateError);
-        await first;
-        expect(lock.getHoldCount()).toBe(1);
         await lock.unlock();
       });
     });

@@ -1,81 +1,123 @@
-/** The steps of `Condition.await`: join the condition's line, give up the lock, sleep, and regain the lock. */
+/**
+ * `Condition.await`: wait to be awaited, join the condition's line, give up the lock, sleep, and regain the lock.
+ *
+ * - Nothing runs on without the lock. It is given up only when the outermost hold awaits this call, with no fork
+ *   between them and no other scope running. From that step on, the owner's other calls queue as strangers.
+ * - No signal is missed. The node is in the condition's line before the lock is released, and only a holder signals.
+ * - The caller goes on only with the lock: either it is regained, or the owner's holds are lost for good.
+ */
 import { SessionEnded } from '../../client/replies.js';
 import type { Runtime } from '../../client/runtime.js';
 import { Wait } from '../../client/wait.js';
 import { HoldLostError } from '../../core/errors.js';
 import { FOREVER } from '../../core/limits.js';
 import { noop, type Undo } from '../../core/undo.js';
-import type { ConditionLine } from './condition-line.js';
+import { discard, throwIfLost } from '../../synchronizer/hold/grant.js';
 import type { Entry } from '../../synchronizer/line/entry.js';
-import { discard } from '../../synchronizer/hold/grant.js';
 import type { LineGrant } from '../../synchronizer/line/line-grant.js';
-import { Context } from '../../synchronizer/hold/context.js';
-import type { Ownership } from './ownership.js';
-import type { Possession } from './possession.js';
+import { Caller, type Behind } from './caller.js';
+import type { ConditionLine } from './condition-line.js';
+import { NestedWait } from './nested-wait.js';
+import { ENDED_IN_WAIT, type Owner } from './owner.js';
+import { NOT_HELD, type Owners } from './owners.js';
 
-/** Gives whether it was signalled before `wait` was cancelled. Either way the caller has the lock again. */
-export async function awaitCondition(
-  ownership: Ownership,
-  condition: ConditionLine,
-  wait: Wait,
-): Promise<boolean> {
-  const { tenure, grant: possession } = ownership.exclusiveCount();
-  if (tenure.possession('shared'))
-    throw ownership.misuse('waiting on a condition with a read hold would keep signallers out');
-  if (tenure.pending || Context.current().ownerOf(ownership.key)?.turn.taken) {
-    throw ownership.misuse('cannot give up the lock while another branch of this owner is using it');
-  }
-  tenure.pending = true;
-  tenure.endConditionWait = () =>
-    wait.leave(ownership.misuse('the hold ended during a wait on its condition'));
-  tenure.changed.open();
+const IN_USE = 'cannot give up the lock while another branch of this owner is using it';
+const FORKED =
+  'cannot give up the lock under a Promise.all, whose other branches would run on without it; await the condition by itself';
+
+/** Gives whether it was signalled before the caller left `wait`. Either way the caller has the lock again. */
+export async function awaitCondition(owners: Owners, condition: ConditionLine, wait: Wait): Promise<boolean> {
+  const owner = owners.writer();
+  if (!(await beginOnceAwaited(owners, owner, wait))) return false;
+  let node: Entry | undefined;
   try {
-    const node = wait.park((stop) => stop.cancelled) ? undefined : await join(condition, possession);
-    const anonymous = tenure.counts.exclusive.filter((count) => count.home.delete(count));
+    node = await join(condition, owner, wait);
+    // A scope that has stopped awaiting this call may end at any time.
+    if (!owner.isWaiting) return false;
+    const anonymous = owner.holds.filter((hold) => hold.home.anonymous.delete(hold));
     try {
-      const { signalled, grant } = await sleepAndRegain(ownership, condition, possession, node, wait);
-      // A scope that did not await this call may have ended meanwhile.
-      if (tenure.isEmpty) void discard(grant);
-      else possession.resume(grant);
-      return signalled && !tenure.isEmpty;
+      const { signalled, grant } = await sleepAndRegain(owners, condition, owner, node, wait);
+      if (owner.resume(grant)) return signalled;
+      // Not `wait.acquire`: a caller who has left needs the grant all the same. Only the end of its holds undoes it.
+      void discard(grant);
+      return false;
     } catch (cause) {
-      const { path } = ownership.line;
-      possession.lost.cancel(
+      const { path } = owners.line;
+      owner.lost.cancel(
         cause instanceof HoldLostError
           ? cause
           : new HoldLostError('the lock could not be regained', { path, cause }),
       );
       throw cause;
     } finally {
-      void node?.discard();
-      for (const count of anonymous) if (tenure.counts.exclusive.includes(count)) count.home.add(count);
+      for (const hold of anonymous) if (owner.holds.includes(hold)) hold.home.anonymous.add(hold);
     }
   } finally {
-    tenure.pending = false;
-    tenure.endConditionWait = undefined;
-    tenure.onSettled?.();
+    void node?.discard();
+    owner.endWait();
   }
 }
 
-async function join(condition: ConditionLine, possession: Possession): Promise<Entry> {
-  const joined = condition.join(possession.entry.session);
+/** Gives false if the caller left first. */
+async function beginOnceAwaited(owners: Owners, owner: Owner, wait: Wait): Promise<boolean> {
+  const caller = new Caller(owners.key);
+  const nested = new NestedWait(owners.line.site, wait, caller);
   try {
-    return await possession.lost.race(joined);
+    for (let behind; (behind = obstacle(owners, owner, caller)); caller.look()) {
+      if (wait.hasLeft && nested.hasLookedEarly) return false;
+      await nested.pause(behind);
+    }
+  } finally {
+    nested.finish();
+  }
+  owner.beginWait(wait);
+  return true;
+}
+
+/** The hold that has yet to await the call, if there is one. Throws if the lock must not be given up at all. */
+function obstacle(owners: Owners, owner: Owner, caller: Caller): Behind | undefined {
+  const [outermost] = owner.holds;
+  if (!outermost || !owner.grantOf('exclusive')) throw owners.misuse(ENDED_IN_WAIT);
+  throwIfLost(owner);
+  if (owner.grantOf('shared'))
+    throw owners.misuse('waiting on a condition with a read hold would keep signallers out');
+  if (owner.is !== 'writing') throw owners.misuse(IN_USE);
+  if (outermost.origin.is === 'anonymous' && !caller.isInScopeOf(owner)) {
+    if (owner.holds.some(({ isScoped }) => isScoped)) throw owners.misuse(IN_USE);
+    return undefined;
+  }
+  const verdict = caller.judgeIn(owner);
+  if ('hold' in verdict) {
+    if (verdict.is === 'out of sight') return verdict;
+    throw owners.misuse(verdict.isEnclosed ? IN_USE : NOT_HELD);
+  }
+  const seen = owner.holds.find((hold) => caller.forksSince(hold))!;
+  if (caller.forksSince(seen)!.length > 0) throw owners.misuse(FORKED);
+  // `hold.run` is the user's word that the holder waits.
+  if (seen === outermost || seen.origin.is === 'run') return undefined;
+  return { is: 'out of sight', owner, hold: outermost, isEnclosed: true };
+}
+
+/** Gives no node if the caller leaves first. The lock is still given up once, as in Java. */
+async function join(condition: ConditionLine, owner: Owner, wait: Wait): Promise<Entry | undefined> {
+  if (wait.park((stop) => stop.cancelled)) return undefined;
+  try {
+    return await wait.acquire(condition.join(owner.entry.session), (node) => node.discard(), owner.lost);
   } catch (error) {
-    void joined.then((node) => node.discard(), noop);
-    if (error instanceof SessionEnded) possession.throwIfLost();
+    if (wait.hasLeft && error === wait.reason) return undefined;
+    if (error instanceof SessionEnded) throwIfLost(owner);
     throw error;
   }
 }
 
 async function sleepAndRegain(
-  ownership: Ownership,
+  owners: Owners,
   condition: ConditionLine,
-  possession: Possession,
+  owner: Owner,
   node: Entry | undefined,
   wait: Wait,
 ): Promise<{ signalled: boolean; grant: LineGrant }> {
-  const { site } = ownership.line;
+  const { site } = owners.line;
   // Regaining the lock takes as long as it takes, unless the caller has given up and the ensemble is gone.
   const regain = new Wait(site, FOREVER);
   let stopWatching = noop;
@@ -92,11 +134,11 @@ async function sleepAndRegain(
     );
   });
   try {
-    await possession.release();
+    await owner.suspend(wait);
     const signalled =
       node !== undefined && (await regain.read(wait.park((stop) => condition.untilSignalled(node, stop))));
     const rejoining = signalled ? { entryId: node.id, onQueued: () => void node.discard() } : undefined;
-    return { signalled, grant: await ownership.takeGrant('exclusive', regain, rejoining) };
+    return { signalled, grant: await owners.takeGrant('exclusive', regain, rejoining) };
   } finally {
     stopListening();
     stopWatching();

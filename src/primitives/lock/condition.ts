@@ -10,9 +10,10 @@ import {
   type Limits,
 } from '../../core/limits.js';
 import type { TimeUnit } from '../../core/time-unit.js';
+import { throwIfLost } from '../../synchronizer/hold/grant.js';
 import { ConditionLine } from './condition-line.js';
 import { awaitCondition } from './condition-wait.js';
-import type { Ownership } from './ownership.js';
+import type { Owners } from './owners.js';
 
 /**
  * A place to wait, across processes, for something that a lock guards. It comes from `lock.newCondition()`,
@@ -21,25 +22,26 @@ import type { Ownership } from './ownership.js';
  * A wait gives up all the caller's counts, and has them again, with a new fencing token, before it returns
  * or rejects. If that proves impossible it rejects with `HoldLostError`. A session expiry wakes it without
  * a signal, so wait in a loop, as in Java.
+ *
+ * The lock is given up only once the holder awaits the wait. Under a `Promise.all` the other branches would run on
+ * without it, so there a wait rejects with `IllegalMonitorStateError`, and the lock is kept.
  */
 export class Condition {
-  readonly #ownership: Ownership;
+  readonly #owners: Owners;
   readonly #line: ConditionLine;
 
   /** @internal */
-  constructor(ownership: Ownership, name: string | number) {
-    this.#ownership = ownership;
-    this.#line = new ConditionLine(ownership.line, name);
+  constructor(owners: Owners, name: string | number) {
+    this.#owners = owners;
+    this.#line = new ConditionLine(owners.line, name);
   }
 
   /** @internal */
-  static countWaiters(condition: Condition, asker: Ownership): Promise<number> {
-    if (condition.#ownership.key !== asker.key) {
-      throw new RangeError(
-        wanted('condition', "this lock's own", `one of ${condition.#ownership.line.path}`),
-      );
+  static countWaiters(condition: Condition, asker: Owners): Promise<number> {
+    if (condition.#owners.key !== asker.key) {
+      throw new RangeError(wanted('condition', "this lock's own", `one of ${condition.#owners.line.path}`));
     }
-    asker.exclusiveCount();
+    asker.writer();
     return querying(asker.line.site, (session) => condition.#line.count(session));
   }
 
@@ -54,7 +56,7 @@ export class Condition {
 
   /** Waits for a signal, and gives the nanoseconds left: zero or less if the time has run out. */
   async awaitNanos(nanosTimeout: number, options?: AbortOptions): Promise<number> {
-    const { platform } = this.#ownership.line.site.runtime;
+    const { platform } = this.#owners.line.site.runtime;
     const startMs = platform.now();
     await this.#wait(signalLimits(options, checkNumber('nanosTimeout', nanosTimeout) / 1e6));
     return Math.floor(nanosTimeout - (platform.now() - startMs) * 1e6);
@@ -65,7 +67,7 @@ export class Condition {
     if (!(deadline instanceof Date)) throw new TypeError(wanted('deadline', 'a Date', deadline));
     if (Number.isNaN(deadline.getTime())) throw new RangeError(wanted('deadline', 'a valid Date', deadline));
     return this.#wait(
-      signalLimits(options, deadline.getTime() - this.#ownership.line.site.runtime.platform.wallClock()),
+      signalLimits(options, deadline.getTime() - this.#owners.line.site.runtime.platform.wallClock()),
     );
   }
 
@@ -88,19 +90,19 @@ export class Condition {
   }
 
   #wait(limits: Limits): Promise<boolean> {
-    return waiting(this.#ownership.line.site, limits, async (wait) => {
-      const signalled = await awaitCondition(this.#ownership, this.#line, wait);
+    return waiting(this.#owners.line.site, limits, async (wait) => {
+      const signalled = await awaitCondition(this.#owners, this.#line, wait);
       if (!signalled && !wait.timedOut) throw wait.reason;
       return signalled;
     });
   }
 
   async #signal(all: boolean): Promise<void> {
-    const { grant: possession } = this.#ownership.exclusiveCount();
+    const owner = this.#owners.writer();
     try {
-      await possession.lost.race(this.#line.signal(possession.entry.session, all, possession.lost));
+      await owner.lost.race(this.#line.signal(owner.entry.session, all, owner.lost));
     } catch (error) {
-      if (error instanceof SessionEnded) possession.throwIfLost();
+      if (error instanceof SessionEnded) throwIfLost(owner);
       throw error;
     }
   }

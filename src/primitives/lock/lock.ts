@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { Site } from '../../client/site.js';
-import { querying, trying, waiting } from '../../client/wait.js';
+import { querying } from '../../client/wait.js';
 import { checkBoolean, checkName, checkOptions, wanted } from '../../core/arguments.js';
 import { MUTEX, type Claim } from '../../format/contender-name.js';
 import { UnsupportedOperationError } from '../../core/errors.js';
@@ -20,9 +20,10 @@ import { Line } from '../../synchronizer/line/line.js';
 import { behindPredecessor } from '../../synchronizer/line/sleeps.js';
 import { Roster, type LockState } from '../../synchronizer/line/roster.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
-import { Ownership } from './ownership.js';
-import type { Side } from './tenure.js';
 import { Condition } from './condition.js';
+import type { Side } from './owner.js';
+import { Owners } from './owners.js';
+import type { ReentrantHold } from './reentrant-hold.js';
 
 /** The options of a lock. */
 export interface LockOptions {
@@ -34,11 +35,11 @@ export interface LockOptions {
 }
 
 /** @internal */
-export function ownershipOf(site: Site, exclusive: Claim, options: LockOptions | undefined): Ownership {
+export function ownersOf(site: Site, exclusive: Claim, options: LockOptions | undefined): Owners {
   const fair = checkBoolean('fair', checkOptions(options, 'fair').fair ?? false);
   // A writer's downgrade leaves an heir, so only a plain lock may do without listing again.
   const sleep = exclusive === MUTEX ? behindPredecessor : undefined;
-  return new Ownership(
+  return new Owners(
     new Line<unknown>(site, { family: exclusive.family, rule: lockRule, sleep }, { fair }),
     exclusive,
   );
@@ -48,28 +49,32 @@ export function ownershipOf(site: Site, exclusive: Claim, options: LockOptions |
  * A `ReentrantLock`, or one side of a `ReentrantReadWriteLock`.
  *
  * The owner of a hold is the nearest enclosing `withLock` of this lock, else the current `Task`. With neither
- * the call is anonymous: it cannot re-enter, and `unlock()` on the same object releases it.
+ * the call is anonymous, and `unlock()` on the same object releases it.
+ *
+ * A call re-enters only while the holder is awaiting it. Any other call waits, as another thread would. After
+ * 5 s behind one hold that encloses it, it rejects with `IllegalMonitorStateError`: use `hold.run` to re-enter
+ * from anywhere, or `Task.run` to wait without limit.
  *
  * A waiter outlives a session expiry by queueing again. One that gives up leaves nothing behind.
  */
 export class Lock<H extends Hold = Hold> {
-  readonly #ownership: Ownership;
+  readonly #owners: Owners;
   readonly #side: Side;
   readonly #site: Site;
   #unnamedConditions = 0;
   #state$: Observable<LockState> | undefined;
 
   /** @internal */
-  constructor(ownership: Ownership, side: Side) {
-    this.#ownership = ownership;
+  constructor(owners: Owners, side: Side) {
+    this.#owners = owners;
     this.#side = side;
-    this.#site = ownership.line.site;
+    this.#site = owners.line.site;
   }
 
   /** Who holds the lock and who waits, other libraries' clients included: now, and after each change. */
   get state$(): Observable<LockState> {
     if (this.#state$) return this.#state$;
-    const { key, line } = this.#ownership;
+    const { key, line } = this.#owners;
     const roster = new Roster(line);
     return (this.#state$ = follow(
       this.#site.runtime,
@@ -79,14 +84,12 @@ export class Lock<H extends Hold = Hold> {
   }
 
   /** Waits for the lock, or re-enters it. With a `signal` it is `lockInterruptibly`. */
-  async lock(options?: AbortOptions): Promise<H> {
-    return waiting(this.#site, signalLimits(options), (wait) =>
-      this.#ownership.lock(this.#side, wait, false),
-    ) as Promise<H>;
+  async lock(options?: AbortOptions): Promise<H & ReentrantHold> {
+    return this.#take(signalLimits(options), false) as Promise<H & ReentrantHold>;
   }
 
   /** Waits for the lock until `signal` aborts, and then rejects with its reason. */
-  lockInterruptibly(options?: AbortOptions): Promise<H> {
+  lockInterruptibly(options?: AbortOptions): Promise<H & ReentrantHold> {
     return this.lock(options);
   }
 
@@ -95,36 +98,39 @@ export class Lock<H extends Hold = Hold> {
   /** Waits for the lock, and gives false if the time runs out. A free lock is taken however short that is. */
   tryLock(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
   async tryLock(...args: unknown[]): Promise<boolean> {
-    return (await this.#try(javaLimits(args, ONCE))) !== null;
+    return this.#take(javaLimits(args, ONCE), true).then((hold) => hold !== undefined);
   }
 
   /** Like `tryLock`, but gives the hold, or `null`. With no timeout it makes one attempt. */
-  async tryHold(options?: WaitOptions): Promise<H | null> {
-    return this.#try(optionLimits(options, ONCE));
+  async tryHold(options?: WaitOptions): Promise<(H & ReentrantHold) | null> {
+    return this.#take(optionLimits(options, ONCE), true).then((hold) => hold ?? null);
   }
 
   /**
-   * Removes one of the caller's counts, as its hold's `release()` does.
+   * Removes one of the caller's counts, as its hold's `release()` does. The owner need not await this call.
    * Rejects with `IllegalMonitorStateError` if the caller has none.
    */
   unlock(): Promise<void> {
-    return this.#ownership.unlock(this.#side);
+    return this.#owners.unlock(this.#side);
   }
 
   /**
-   * Runs `fn` with the lock held, and releases it when `fn` settles. Safe anywhere: nested calls re-enter,
-   * and concurrent ones take turns.
+   * Runs `fn` with the lock held, and releases it when `fn` settles. A nested call re-enters once the
+   * holder awaits it, and concurrent ones take turns.
    *
    * Rejects with `TimeoutError` if the lock is not had in time, and with `HoldLostError` if it was lost
    * while `fn` ran, unless `fn` threw an error of its own.
    */
-  withLock<T>(fn: (hold: H) => T | PromiseLike<T>, options?: WaitOptions): Promise<T> {
-    return this.#ownership.withScope(this.#side, options, fn as (hold: Hold) => T | PromiseLike<T>);
+  withLock<T>(fn: (hold: H & ReentrantHold) => T | PromiseLike<T>, options?: WaitOptions): Promise<T> {
+    return this.#owners.withScope(this.#side, options, fn as (hold: Hold) => T | PromiseLike<T>);
   }
 
-  /** How many counts the caller has; 0 once the hold is lost. Throws for an anonymous caller while one holds it. */
+  /**
+   * How many counts the caller has; 0 once the hold is lost. Throws `IllegalMonitorStateError` where there is no
+   * telling: while the lock is held anonymously, or by an owner that is not seen to await the caller.
+   */
   getHoldCount(): number {
-    return this.#ownership.holdCount(this.#side);
+    return this.#owners.holdCount(this.#side);
   }
 
   /** Whether `getHoldCount()` is above zero. */
@@ -134,12 +140,12 @@ export class Lock<H extends Hold = Hold> {
 
   /** Whether this object was made with `fair: true`. */
   isFair(): boolean {
-    return this.#ownership.line.fair;
+    return this.#owners.line.fair;
   }
 
   /** Whether anyone holds it. */
   async isLocked(): Promise<boolean> {
-    const view = await querying(this.#site, (session) => this.#ownership.line.view(session));
+    const view = await querying(this.#site, (session) => this.#owners.line.view(session));
     return view.contenders.slice(0, view.admitted).some(({ claim }) => claim.mode === this.#side);
   }
 
@@ -151,7 +157,7 @@ export class Lock<H extends Hold = Hold> {
   /** How many wait for it. In unfair mode another client's waiters may count as one, or none while it holds. */
   getQueueLength(): Promise<number> {
     return querying(this.#site, async (session) =>
-      this.#ownership.line.countWaiting(await this.#ownership.line.view(session)),
+      this.#owners.line.countWaiting(await this.#owners.line.view(session)),
     );
   }
 
@@ -164,7 +170,7 @@ export class Lock<H extends Hold = Hold> {
       throw new UnsupportedOperationError('a read lock has no conditions', { path: this.#site.path });
     }
     return new Condition(
-      this.#ownership,
+      this.#owners,
       name === undefined ? ++this.#unnamedConditions : checkName('name', name),
     );
   }
@@ -177,11 +183,11 @@ export class Lock<H extends Hold = Hold> {
   /** How many wait on a condition of this lock, which the caller must hold. */
   async getWaitQueueLength(condition: Condition): Promise<number> {
     if (!(condition instanceof Condition)) throw new TypeError(wanted('condition', 'a Condition', condition));
-    return Condition.countWaiters(condition, this.#ownership);
+    return Condition.countWaiters(condition, this.#owners);
   }
 
-  async #try(limits: Limits): Promise<H | null> {
-    const hold = await trying(this.#site, limits, (wait) => this.#ownership.lock(this.#side, wait, true));
-    return (hold as H | undefined) ?? null;
+  /** No method of this class may `await` it: in a trace that would pass for a function of the caller's. */
+  #take(limits: Limits, canFail: boolean): Promise<(H & ReentrantHold) | undefined> {
+    return this.#owners.lock(this.#side, limits, canFail) as Promise<(H & ReentrantHold) | undefined>;
   }
 }

@@ -6,9 +6,9 @@ import { idOf, WRITE } from '../../format/contender-name.js';
 import type { Line } from '../../synchronizer/line/line.js';
 import type { LockState } from '../../synchronizer/line/roster.js';
 import type { ExclusiveHold } from '../../synchronizer/hold/hold.js';
-import { readCounts } from './ownership.js';
+import { readCounts } from './owner.js';
 import type { Condition } from './condition.js';
-import { Lock, ownershipOf, type LockOptions } from './lock.js';
+import { Lock, ownersOf, type LockOptions } from './lock.js';
 
 /**
  * Many readers or one writer, across processes. It can share a path with Curator's `InterProcessReadWriteLock`.
@@ -23,10 +23,10 @@ export class ReentrantReadWriteLock {
 
   /** Does no I/O. Objects of one client and path are the same lock. */
   constructor(client: Client, path: string, options?: LockOptions) {
-    const ownership = ownershipOf(siteOf(client, path), WRITE, options);
-    this.#line = ownership.line;
-    this.#read = new Lock(ownership, 'shared');
-    this.#write = new Lock(ownership, 'exclusive');
+    const owners = ownersOf(siteOf(client, path), WRITE, options);
+    this.#line = owners.line;
+    this.#read = new Lock(owners, 'shared');
+    this.#write = new Lock(owners, 'exclusive');
   }
 
   /** Who holds either side and who waits: now, and after each change. */

@@ -78,9 +78,10 @@ export class LeasedPermits implements Permits {
     permits: number,
     wait: Wait,
     scoped: boolean,
+    unseen: boolean = false,
   ): Promise<{ hold: Hold; release: () => Promise<void> }> {
     if (this.#life.is === 'destroyed') throw destroyed(this.#site, SEMAPHORE);
-    const hold = await this.#portions.acquire(permits, wait, scoped, () =>
+    const hold = await this.#portions.acquire(permits, wait, scoped, unseen, () =>
       this.#line.acquire(permitsClaim(permits), wait),
     );
     return { hold, release: () => hold.release() };
@@ -106,7 +107,7 @@ export class LeasedPermits implements Permits {
         return this.#changeSize((size, held) => [Math.max(size, held), Math.min(size - held, 0)]);
       const ours = view.state ? available : available - Math.max(0, this.#sizeIn(view) - this.#size);
       if (ours <= 0 || ours === refused || view.admitted < view.contenders.length) return 0;
-      if (await trying(this.#site, ONCE, (wait) => this.acquire(ours, wait, false))) return ours;
+      if (await trying(this.#site, ONCE, (wait) => this.acquire(ours, wait, false, true))) return ours;
       refused = ours;
     }
   }

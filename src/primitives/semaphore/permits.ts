@@ -19,11 +19,12 @@ export interface SemaphoreState extends LockState {
 /** What `Semaphore` needs of each of its two modes. */
 export interface Permits {
   readonly state$: Observable<SemaphoreState>;
-  /** `scoped` permits can be released only through the result. */
+  /** `scoped` permits can be released only through the result. The hold of `unseen` ones is given to nobody. */
   acquire(
     permits: number,
     wait: Wait,
     scoped: boolean,
+    unseen?: boolean,
   ): Promise<{ hold?: Hold; release: () => Promise<void> }>;
   release(permits: number): Promise<void>;
   available(): Promise<number>;

@@ -3,80 +3,93 @@ import type { Site } from '../../client/site.js';
 import type { Wait } from '../../client/wait.js';
 import { IllegalMonitorStateError } from '../../core/errors.js';
 import { permitsClaim } from '../../format/contender-name.js';
-import { Context, type TaskState } from '../../synchronizer/hold/context.js';
+import { Scope } from '../../synchronizer/hold/context.js';
 import { throwIfLost } from '../../synchronizer/hold/grant.js';
-import { holdOn, type Hold } from '../../synchronizer/hold/hold.js';
-import { LooseHolds } from '../../synchronizer/hold/loose-holds.js';
+import { GrantHold, type Hold } from '../../synchronizer/hold/hold.js';
+import { ObjectHolds } from '../../synchronizer/hold/object-holds.js';
+import { Task } from '../../synchronizer/hold/task.js';
 import type { LineGrant } from '../../synchronizer/line/line-grant.js';
 
 /** The permits of one `acquire`. */
 interface Portion {
   readonly grant: LineGrant;
-  readonly hold: Hold;
-  readonly task: TaskState | undefined;
-  permits: number;
+  readonly hold: GrantHold;
+  readonly task: Task | undefined;
+  readonly unseen: boolean;
+  /** How many it still has. */
+  weight: number;
 }
 
 export class Portions {
   readonly #site: Site;
-  readonly #portions: LooseHolds<Portion>;
-  #releasable = 0;
+  readonly #portions: ObjectHolds<Portion>;
 
   constructor(site: Site) {
     this.#site = site;
-    this.#portions = new LooseHolds(site.runtime.platform);
+    this.#portions = new ObjectHolds(site.runtime.platform, (permits) => this.release(permits));
   }
 
-  /** `scoped` permits can be released only through their hold. */
-  async acquire(permits: number, wait: Wait, scoped: boolean, take: () => Promise<LineGrant>): Promise<Hold> {
-    const { task } = Context.current();
+  /** `scoped` permits can be released only through their hold, and `unseen` ones only by `release(n)`. */
+  async acquire(
+    permits: number,
+    wait: Wait,
+    scoped: boolean,
+    unseen: boolean,
+    take: () => Promise<LineGrant>,
+  ): Promise<Hold> {
+    const task = Task.of(Scope.current());
     const grant = await this.#portions.admit(wait, take);
-    const hold = holdOn(grant, () => {
-      if (this.#portions.delete(portion)) this.#releasable -= portion.permits;
+    const hold = new GrantHold(grant, () => {
+      this.#portions.delete(portion);
       return grant.release();
     });
-    const portion: Portion = { grant, hold, task, permits };
+    const portion: Portion = { grant, hold, task, unseen, weight: permits };
     if (!scoped && permits === 0) {
       // It has waited its turn, and no `release(n)` would ever come for its node.
       await this.#site.runtime.whileReachable(hold.release());
-    } else if (!scoped) {
-      this.#portions.add(portion);
-      this.#releasable += permits;
-    }
+    } else if (!scoped) this.#portions.add(portion);
     return hold;
   }
 
   async release(permits: number): Promise<void> {
-    if (permits > this.#releasable) {
-      const message = `cannot release ${permits} when this object holds ${this.#releasable} from acquire; for permits that anyone may release, use { leased: false }`;
+    const { weight } = this.#portions;
+    if (permits > weight) {
+      const message = `cannot release ${permits} when this object holds ${weight} from acquire; for permits that anyone may release, use { leased: false }`;
       throw new IllegalMonitorStateError(message, this.#site);
     }
+    const task = Task.of(Scope.current());
     const released: Promise<void>[] = [];
     for (let left = permits; left > 0;) {
-      const portion = this.#choose(left);
-      const taken = Math.min(left, portion.permits);
-      released.push(taken === portion.permits ? portion.hold.release() : this.#releasePart(portion, taken));
+      const portion = this.#choose(left, task);
+      const taken = Math.min(left, portion.weight);
+      released.push(taken < portion.weight ? this.#releasePart(portion, taken) : this.#end(portion, task));
       left -= taken;
     }
     await Promise.all(released);
   }
 
   /** Permits are alike, but their holds are not, so the likeliest to be the caller's own goes first. */
-  #choose(wanted: number): Portion {
-    const { task } = Context.current();
+  #choose(wanted: number, task: Task | undefined): Portion {
     const portions = this.#portions;
     return (
-      portions.find((each) => each.task === task && each.permits === wanted) ??
+      portions.find((each) => each.task === task && each.weight === wanted) ??
+      portions.find((each) => each.task === task && each.unseen) ??
       portions.find((each) => each.task === task) ??
-      portions.find((each) => each.permits === wanted) ??
+      portions.find((each) => each.weight === wanted) ??
       portions.find(() => true)!
     );
   }
 
+  #end(portion: Portion, task: Task | undefined): Promise<void> {
+    const isCallers =
+      task && portion.task === task && !this.#portions.find((each) => each.task === task && each !== portion);
+    return isCallers ? portion.hold.release() : this.#portions.releaseForAnyone(portion, portion.hold);
+  }
+
   async #releasePart(portion: Portion, permits: number): Promise<void> {
-    portion.permits -= permits;
-    this.#releasable -= permits;
+    portion.weight -= permits;
+    this.#portions.lighten(permits);
     throwIfLost(portion.grant);
-    await portion.grant.entry.reduce(permitsClaim(portion.permits));
+    await portion.grant.entry.reduce(permitsClaim(portion.weight));
   }
 }

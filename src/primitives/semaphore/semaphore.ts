@@ -91,7 +91,7 @@ export class Semaphore<Leased extends boolean = true> {
     const [permits, rest] = splitPermits(args);
     return (
       (await trying(this.#site, javaLimits(rest, ONCE), (wait) =>
-        this.#permits.acquire(permits, wait, false),
+        this.#permits.acquire(permits, wait, false, true),
       )) !== undefined
     );
   }

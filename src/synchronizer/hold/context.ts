@@ -1,72 +1,56 @@
-/** Who is calling: the Task and the `withLock` scopes that enclose the current async call chain. */
+/** The async context: the scopes in which the running code was started. Whether they await it is for a trace to say. */
 import { ownerContext } from '../../core/context.js';
-import type { Tenure, Turn } from '../../primitives/lock/tenure.js';
+import { runMarked } from './trace.js';
 
-/** Someone on whose behalf a lock is held. */
-export interface Owner {
-  readonly tenure: Tenure;
-  /** Taken by each scope nested directly in this owner. */
-  readonly turn: Turn;
-}
+/** A function that runs under a hold, or one run of a Task. What it starts inherits it, for as long as it runs. */
+export class Scope {
+  /** What is held, of which client. A Task's run has no key. */
+  readonly key: string | undefined;
+  /** Whoever has the hold, or the Task. */
+  readonly owner: object;
+  /** The run of a Task in which it began, which may have ended since. */
+  readonly taskRun: Scope | undefined;
+  #outer: Scope | undefined;
+  #isRunning = true;
 
-export interface Scope extends Owner {
-  /** Which lock, of which client. */
-  readonly key: string;
-  /** The enclosing owner's turn, if this scope has taken it. */
-  readonly outerTurn: Turn | undefined;
-  live: boolean;
-}
+  /** With a key it begins inside the current scope. With none it inherits nothing. */
+  constructor(owner: object, key?: string) {
+    this.key = key;
+    this.owner = owner;
+    this.#outer = key === undefined ? undefined : Scope.current();
+    this.taskRun = key === undefined ? this : this.#outer?.taskRun;
+    Scope.#dropEnded(this);
+  }
 
-export class TaskState {
-  runs = 0;
-  /** What the Task holds, or is asking for, by lock. */
-  readonly tenures = new Map<string, Tenure>();
+  /** The scope that the running code inherited. It may have ended. */
+  static current(): Scope | undefined {
+    return ownerContext.getStore() as Scope | undefined;
+  }
 
-  /** Keeps a tenure for as long as it holds or waits. */
-  lodge(key: string, tenure: Tenure): Tenure {
-    this.tenures.set(key, tenure);
-    tenure.onSettled = () => {
-      if (!tenure.isEmpty || tenure.pending) return;
-      this.tenures.delete(key);
-      tenure.onSettled = undefined;
-    };
-    return tenure;
+  /** So that a chain of timers that each take a hold does not grow. */
+  static #dropEnded(innermost: Scope): void {
+    for (let scope: Scope | undefined = innermost; scope; scope = scope.#outer)
+      while (scope.#outer && !scope.#outer.#isRunning) scope.#outer = scope.#outer.#outer;
+  }
+
+  get isRunning(): boolean {
+    return this.#isRunning;
+  }
+
+  /** The running scopes of a key, among this one and those around it, innermost first. */
+  around(key: string): Scope[] {
+    const found: Scope[] = this.#isRunning && this.key === key ? [this] : [];
+    for (let scope = this.#outer; scope; scope = scope.#outer)
+      if (scope.#isRunning && scope.key === key) found.push(scope);
+    return found;
+  }
+
+  /** Runs the scope's function, in which it is current and shows in traces. Call `end` when that has settled. */
+  run<A, T>(fn: (argument: A) => T | PromiseLike<T>, argument: A): Promise<T> {
+    return ownerContext.run(this, runMarked<A, T>, this, fn, argument);
+  }
+
+  end(): void {
+    this.#isRunning = false;
   }
 }
-
-export class Context {
-  readonly #task: TaskState | undefined;
-  /** Outermost first. */
-  readonly #scopes: readonly Scope[];
-
-  constructor(task?: TaskState, scopes: readonly Scope[] = []) {
-    this.#task = task;
-    this.#scopes = scopes;
-  }
-
-  static current(): Context {
-    return (ownerContext.getStore() as Context | undefined) ?? NOBODY;
-  }
-
-  get task(): TaskState | undefined {
-    return this.#task?.runs ? this.#task : undefined;
-  }
-
-  /** The nearest live scope of the lock, else the Task if it has anything to do with the lock. */
-  ownerOf(key: string): Owner | undefined {
-    const scope = this.#scopes.findLast((each) => each.live && each.key === key);
-    if (scope) return scope;
-    const tenure = this.task?.tenures.get(key);
-    return tenure && { tenure, turn: tenure.turn };
-  }
-
-  /** Ended scopes are dropped here, so that a chain of timers that each take a lock does not grow. */
-  runIn<T>(scope: Scope, fn: () => T): T {
-    return ownerContext.run(
-      new Context(this.#task, [...this.#scopes.filter((each) => each.live), scope]),
-      fn,
-    );
-  }
-}
-
-const NOBODY = new Context();

@@ -1,3 +1,4 @@
+import type { Cancellation } from '../../core/cancellation.js';
 import { callersContext } from '../../core/context.js';
 import { noop, type Undo } from '../../core/undo.js';
 import type { Grant } from './grant.js';
@@ -27,28 +28,46 @@ export interface ExclusiveHold extends Hold {
   readonly fencingToken: bigint;
 }
 
-/** The caller's handle on a grant. */
-class Handle implements Hold {
-  readonly #grant: Grant;
-  #onRelease: (() => Promise<void>) | undefined;
-  #controller: AbortController | undefined;
+/**
+ * The caller's handle on a grant.
+ * @internal
+ */
+export class GrantHold implements Hold {
+  #grant: Grant;
+  #onRelease: ((hold: GrantHold) => Promise<void>) | undefined;
+  #hasMoved = false;
+  #signal: AbortSignal | undefined;
+  #abort: ((reason: unknown) => void) | undefined;
   #stopListening: Undo = noop;
 
-  constructor(grant: Grant, onRelease: () => Promise<void>) {
+  constructor(grant: Grant, onRelease: (hold: GrantHold) => Promise<void>) {
     this.#grant = grant;
     this.#onRelease = onRelease;
   }
 
+  /** Does what releasing would do, but leaves the hold standing, on another grant. Any number may stand on that. */
+  static move(hold: GrantHold, onto: Grant): Promise<void> {
+    const onRelease = hold.#onRelease!;
+    hold.#grant.isValid();
+    hold.#stopListening();
+    hold.#grant = onto;
+    hold.#onRelease = () => onto.release();
+    hold.#hasMoved = true;
+    if (hold.#signal) hold.#listen();
+    return onRelease(hold);
+  }
+
   /** Made on demand: most holds are never asked for it, and an `AbortController` costs more than a hand-off. */
   get signal(): AbortSignal {
-    if (!this.#controller) {
-      const controller = (this.#controller = new AbortController());
-      const inContext = callersContext();
-      this.#stopListening = this.#grant.lost.onCancel((error) => inContext(() => controller.abort(error)));
+    if (!this.#signal) {
+      const controller = new AbortController();
+      this.#signal = controller.signal;
+      this.#abort = aborter(controller);
+      this.#listen();
       if (!this.#onRelease) this.#stopListening();
     }
     this.#grant.isValid();
-    return this.#controller.signal;
+    return this.#signal;
   }
 
   isValid(): boolean {
@@ -61,15 +80,39 @@ class Handle implements Hold {
     // A lapse that nobody has noticed yet aborts the signal here.
     this.#grant.isValid();
     this.#stopListening();
-    await onRelease?.();
+    await onRelease?.(this);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.release();
   }
+
+  #listen(): void {
+    const { lost } = this.#grant;
+    this.#stopListening = this.#hasMoved
+      ? whileInUse(this.#signal!, this.#abort!, lost)
+      : lost.onCancel(this.#abort!);
+  }
 }
 
-class ExclusiveHandle extends Handle implements ExclusiveHold {
+function aborter(controller: AbortController): (reason: unknown) => void {
+  const inContext = callersContext();
+  return (reason) => inContext(() => controller.abort(reason));
+}
+
+const aborters = new WeakMap<AbortSignal, unknown>();
+const unused = new FinalizationRegistry<Undo>((stopListening) => stopListening());
+
+/** Listens only for as long as someone has the signal. Most holds that have moved are never released. */
+function whileInUse(signal: AbortSignal, abort: (reason: unknown) => void, lost: Cancellation): Undo {
+  aborters.set(signal, abort);
+  const weak = new WeakRef(abort);
+  const stopListening = lost.onCancel((reason) => weak.deref()?.(reason));
+  unused.register(signal, stopListening);
+  return stopListening;
+}
+
+class FencedHold extends GrantHold implements ExclusiveHold {
   readonly #grant: Grant;
 
   constructor(grant: Grant, onRelease: () => Promise<void>) {
@@ -83,7 +126,7 @@ class ExclusiveHandle extends Handle implements ExclusiveHold {
 }
 
 export function holdOn(grant: Grant, onRelease: () => Promise<void> = () => grant.release()): Hold {
-  return new (grant.token !== undefined ? ExclusiveHandle : Handle)(grant, onRelease);
+  return new (grant.token !== undefined ? FencedHold : GrantHold)(grant, onRelease);
 }
 
 /** Runs `body`, then releases. The body's own error wins over a lost hold's. */

@@ -1,18 +1,17 @@
 import { checkFunction, checkName } from '../../core/arguments.js';
-import { ownerContext } from '../../core/context.js';
-import { Context, TaskState } from './context.js';
+import { Scope } from './context.js';
 
 /**
- * An owner of locks: what a thread is in Java. Code that runs in a Task, and all that it awaits or starts,
- * may re-enter the locks that the Task holds.
+ * An owner of locks: what a thread is in Java. Code that a Task awaits may re-enter the locks that the Task holds.
+ * What it only starts, such as a timer or a request handler, waits for them as another thread would.
  *
- * Concurrent branches of one Task that call `lock()` count as one thread, and do not exclude each other.
- * Give each branch its own Task, or use `withLock`.
+ * Branches of a `Promise.all` that call `lock()` take turns, and so do overlapping runs. Branches of a
+ * `Promise.race` cannot always be told apart: give each its own Task, or use `withLock`.
  */
 export class Task {
   /** A label for people. */
   readonly name: string | undefined;
-  readonly #state = new TaskState();
+  #runs = 0;
 
   constructor(name?: string) {
     this.name = name === undefined ? undefined : checkName('name', name);
@@ -23,14 +22,25 @@ export class Task {
     return new Task().run(fn);
   }
 
+  /**
+   * The Task in which a scope began, while one of its runs is pending.
+   * @internal
+   */
+  static of(scope: Scope | undefined): Task | undefined {
+    const task = scope?.taskRun?.owner as Task | undefined;
+    return task && task.#runs > 0 ? task : undefined;
+  }
+
   /** Runs `fn` as this owner. The Task owns only while a `run` is pending, and keeps its holds between them. */
   async run<T>(fn: () => T | PromiseLike<T>): Promise<T> {
     checkFunction('fn', fn);
-    this.#state.runs++;
+    const scope = new Scope(this);
+    this.#runs++;
     try {
-      return await ownerContext.run(new Context(this.#state), fn);
+      return await scope.run(() => fn(), undefined);
     } finally {
-      this.#state.runs--;
+      scope.end();
+      this.#runs--;
     }
   }
 }

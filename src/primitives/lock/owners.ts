@@ -1,0 +1,275 @@
+/**
+ * Who holds a lock, and how often: the rules of docs/owners.md, on top of a line. It makes no request of its own.
+ *
+ * A call with no owner around it goes straight to the line. Any other is judged (caller.ts), and waits until the
+ * verdict lets it re-enter or the line grants it the lock (nested-wait.ts).
+ */
+import type { Runtime } from '../../client/runtime.js';
+import { trying, Wait, waiting } from '../../client/wait.js';
+import { checkFunction } from '../../core/arguments.js';
+import { warn } from '../../core/diagnostics.js';
+import { IllegalMonitorStateError } from '../../core/errors.js';
+import { optionLimits, type Limits, type WaitOptions } from '../../core/limits.js';
+import { READ, type Claim } from '../../format/contender-name.js';
+import { Scope } from '../../synchronizer/hold/context.js';
+import { throwIfLost } from '../../synchronizer/hold/grant.js';
+import { thenRelease, type Hold } from '../../synchronizer/hold/hold.js';
+import { ObjectHolds } from '../../synchronizer/hold/object-holds.js';
+import { Task } from '../../synchronizer/hold/task.js';
+import { runMarked } from '../../synchronizer/hold/trace.js';
+import type { LineGrant } from '../../synchronizer/line/line-grant.js';
+import type { Line } from '../../synchronizer/line/line.js';
+import type { QueueOptions } from '../../synchronizer/line/local-queue.js';
+import { Caller } from './caller.js';
+import { NestedWait } from './nested-wait.js';
+import { ANONYMOUS, Owner, type Home, type LockHold, type Side } from './owner.js';
+import { TaskOwners } from './task-owners.js';
+
+/** Which method was called. A try fails at an upgrade, where the others throw. */
+type Method = 'withLock' | 'run' | 'lock' | 'try';
+
+const isScoped = (method: Method): method is 'withLock' | 'run' => method === 'withLock' || method === 'run';
+
+export const NOT_HELD =
+  'the caller does not hold this lock; a hold belongs to the Task or withLock in which lock() was awaited, or with neither to that lock object';
+const ADVICE = 'Use withLock, or call lock() inside Task.run, to give the hold an owner';
+
+const clientNumbers = new WeakMap<Runtime, number>();
+let lastClientNumber = 0;
+
+export class Owners implements Home {
+  readonly line: Line;
+  /** The same for all objects of one client, kind and path. */
+  readonly key: string;
+  readonly anonymous: ObjectHolds<LockHold>;
+  readonly #claims: Record<Side, Claim>;
+
+  constructor(line: Line, exclusive: Claim) {
+    const { runtime, path } = line.site;
+    if (!clientNumbers.has(runtime)) clientNumbers.set(runtime, ++lastClientNumber);
+    this.line = line;
+    this.key = `${clientNumbers.get(runtime)} ${exclusive.family} ${path}`;
+    this.#claims = { exclusive, shared: READ };
+    this.anonymous = new ObjectHolds(
+      runtime.platform,
+      () => this.#end(this.#findAnonymous('shared')),
+      () =>
+        warn(
+          'ANONYMOUS_HOLD',
+          `${path}: a caller has waited 5 s behind an anonymous lock() on the same object, which cannot be re-entered. ${ADVICE}.`,
+        ),
+    );
+  }
+
+  /** Adds a hold for the caller. A call that `canFail` gives `undefined` when its time is up. */
+  lock(side: Side, limits: Limits, canFail: boolean): Promise<Hold | undefined> {
+    const call = canFail ? trying : waiting;
+    const caller = this.#caller();
+    if (!caller) {
+      return call(this.line.site, limits, async (wait) =>
+        new Owner(await this.takeGrant(side, wait)).add(side, this, ANONYMOUS),
+      );
+    }
+    const enter = (wait: Wait): Promise<Hold | undefined> =>
+      this.#enter(caller, side, wait, canFail ? 'try' : 'lock');
+    return runMarked(caller, () => call(this.line.site, limits, enter), undefined);
+  }
+
+  /** Goes by the context alone: whoever took a hold out of the owner's sight must still be able to end it. */
+  async unlock(side: Side): Promise<void> {
+    const caller = this.#caller();
+    const owners = caller?.owners().filter(({ is }) => is !== 'suspended') ?? [];
+    const hold = caller && this.#takenBy(caller, owners, side);
+    if (hold) return this.#end(hold);
+    if (this.#isAnonymous(caller)) return this.#end(this.#leftByBranch(side) ?? this.#findAnonymous(side));
+    const isInScope = owners.some((owner) => owner.grantOf(side));
+    throw this.misuse(isInScope ? 'unlock() cannot end the hold of withLock' : NOT_HELD);
+  }
+
+  /** Runs `fn` in a scope of its own. */
+  async withScope<T>(
+    side: Side,
+    options: WaitOptions | undefined,
+    fn: (hold: Hold) => T | PromiseLike<T>,
+    within?: LockHold,
+  ): Promise<T> {
+    checkFunction('fn', fn);
+    const wait = new Wait(this.line.site, optionLimits(options));
+    const caller = within ? new Caller(this.key, within) : this.#caller();
+    let hold: LockHold;
+    try {
+      wait.throwIfLeft();
+      hold = caller
+        ? (await this.#enter(caller, side, wait, within ? 'run' : 'withLock'))!
+        : this.#addScope(new Owner(await this.takeGrant(side, wait)), side, 'withLock');
+    } finally {
+      wait.finish();
+    }
+    const { scope } = hold.origin as { scope: Scope };
+    return await thenRelease(
+      () => scope.run(fn, hold),
+      () => {
+        scope.end();
+        const released = hold.release();
+        if (hold.owner.holds.length > 0) this.#bequeath(hold.owner, scope);
+        return released;
+      },
+    );
+  }
+
+  run<T>(hold: LockHold, fn: (hold: Hold) => T | PromiseLike<T>, options?: WaitOptions): Promise<T> {
+    // Another reader's `unlock()` may have moved it onto the object's other read holds.
+    const hasMoved = !hold.owner.holds.includes(hold) && hold.isValid();
+    return this.withScope(hold.side, options, fn, hasMoved ? this.#findAnonymous('shared') : hold);
+  }
+
+  /** The caller's valid holds on one side. */
+  holdCount(side: Side): number {
+    const caller = this.#caller();
+    if (this.#isAnonymous(caller) && this.anonymous.find(() => true)) {
+      throw this.misuse(
+        `this lock is held anonymously, so there is no telling whether by the caller. ${ADVICE}`,
+      );
+    }
+    const owner = caller?.owners().find((each) => each.grantOf(side)?.isValid());
+    if (!caller || !owner) return 0;
+    caller.look();
+    const count = caller.count(owner, side);
+    if (count > 0 || caller.judgeIn(owner).is !== 'out of sight') return count;
+    throw this.misuse(
+      'the holder of this lock is not seen to await the caller, so there is no telling whether the caller holds it. Ask inside hold.run, or inside withLock or Task.run and a call that it awaits',
+    );
+  }
+
+  /** The writer of the caller's context, which a condition needs. An anonymous caller is taken to be the anonymous holder. */
+  writer(): Owner {
+    const caller = this.#caller();
+    const writers = caller?.owners().filter((each) => each.is !== 'suspended' && each.grantOf('exclusive'));
+    const owner =
+      writers?.find((each) => each.is !== 'not writing') ??
+      (this.#isAnonymous(caller) ? this.#findAnonymous('exclusive')?.owner : undefined) ??
+      writers?.[0];
+    if (!owner) throw this.misuse(NOT_HELD);
+    throwIfLost(owner);
+    return owner;
+  }
+
+  takeGrant(side: Side, wait: Wait, rejoining?: QueueOptions): Promise<LineGrant> {
+    return this.anonymous.admit(wait, () => this.line.acquire(this.#claims[side], wait, rejoining));
+  }
+
+  misuse(message: string): IllegalMonitorStateError {
+    return new IllegalMonitorStateError(message, { path: this.line.path });
+  }
+
+  /** `undefined` outside any Task and any scope of this lock. */
+  #caller(): Caller | undefined {
+    const scope = Scope.current();
+    return scope && (Task.of(scope) || scope.around(this.key).length > 0) ? new Caller(this.key) : undefined;
+  }
+
+  /** A scope that has given the lock up is no owner to the calls that take it meanwhile. */
+  #isAnonymous(caller: Caller | undefined): boolean {
+    const hasGrant = (owner: Owner): boolean =>
+      owner.is === 'not writing' ? owner.grantOf('shared') !== undefined : owner.is !== 'suspended';
+    return !caller || (!caller.task && !caller.owners().some(hasGrant));
+  }
+
+  /** A verdict and the hold that it allows are one synchronous step. */
+  async #enter(caller: Caller, side: Side, wait: Wait, method: Method): Promise<LockHold | undefined> {
+    const nested = new NestedWait(this.line.site, wait, caller);
+    const acquire = (inLine: Wait): Promise<LineGrant> => this.takeGrant(side, inLine);
+    const { within } = caller;
+    try {
+      // Even a reader's `lock()` needs a trace, for its origin.
+      if (!isScoped(method) && caller.owners().length > 0) await nested.earlyPause();
+      for (;;) {
+        if (within && !within.owner.holds.includes(within)) throw this.misuse('this hold has ended');
+        nested.throwIfFailed();
+        const verdict = nested.judge(side);
+        if (verdict.is === 'inside') {
+          nested.leaveLine();
+          wait.throwIfLeft();
+          const { owner } = verdict;
+          const held = owner.grantOf(side);
+          if (!held) return await owner.downgrade(wait, () => this.#add(caller, owner, side, method));
+          throwIfLost(held);
+          return this.#add(caller, owner, side, method);
+        }
+        if (verdict.is === 'upgrade') {
+          if (method === 'try') return undefined;
+          throw this.misuse('a reader that waits for the write lock would wait for ever');
+        }
+        const grant = verdict.is === 'stranger' && nested.takeGrant();
+        if (grant) {
+          if (!isScoped(method)) caller.look();
+          return this.#add(caller, new Owner(grant), side, method);
+        }
+        await nested.pause(verdict.is === 'stranger' ? undefined : verdict, acquire);
+      }
+    } finally {
+      nested.finish();
+    }
+  }
+
+  #add(caller: Caller, owner: Owner, side: Side, method: Method): LockHold {
+    if (isScoped(method)) return this.#addScope(owner, side, method);
+    const hold = owner.add(side, this, caller.origin(owner));
+    this.#giveToTask(caller, owner);
+    return hold;
+  }
+
+  #addScope(owner: Owner, side: Side, is: 'withLock' | 'run'): LockHold {
+    return owner.add(side, this, { is, scope: new Scope(owner, this.key) });
+  }
+
+  #giveToTask(caller: Caller, owner: Owner): void {
+    const { task } = caller;
+    if (task && !caller.isInScopeOf(owner)) TaskOwners.of(task).add(this.key, owner);
+  }
+
+  /** What `lock()` took inside a scope outlives it, as in a thread. It falls to whoever awaits the scope. */
+  #bequeath(owner: Owner, ended: Scope): void {
+    if (owner.holds.every((hold) => hold.isScoped)) return;
+    const caller = new Caller(this.key);
+    for (const hold of owner.holds) {
+      const { origin } = hold;
+      if (origin.is !== 'lock' || origin.scope !== ended) continue;
+      caller.look();
+      hold.fallTo(origin.forks.every(({ joins }) => joins) ? caller.origin(owner) : ANONYMOUS);
+    }
+    this.#giveToTask(caller, owner);
+  }
+
+  /** The newest hold that `lock()` took. Branches read together, so among read holds it looks for the caller's own. */
+  #takenBy(caller: Caller, owners: Owner[], side: Side): LockHold | undefined {
+    const taken = owners.flatMap(({ holds }) => holds.filter((hold) => hold.side === side && !hold.isScoped));
+    if (side === 'exclusive' || taken.length < 2) return taken.at(-1);
+    caller.look();
+    return (
+      taken.findLast((hold) => caller.isInside(hold)) ??
+      taken.findLast(({ origin }) => origin.is === 'anonymous') ??
+      taken.at(-1)
+    );
+  }
+
+  /** A `Promise.all` that rejects can end a Task while one of its branches still has to unlock. */
+  #leftByBranch(side: Side): LockHold | undefined {
+    const run = Scope.current()?.taskRun;
+    if (!run) return undefined;
+    const isBranchs = ({ origin }: LockHold): boolean =>
+      origin.is === 'lock' && origin.scope === run && origin.forks.some(({ joins }) => !joins);
+    return [...TaskOwners.of(run.owner as Task).get(this.key)]
+      .flatMap(({ holds }) => holds)
+      .findLast((hold) => hold.side === side && isBranchs(hold));
+  }
+
+  #findAnonymous(side: Side): LockHold | undefined {
+    return this.anonymous.find((hold) => hold.side === side);
+  }
+
+  #end(hold: LockHold | undefined): Promise<void> {
+    if (!hold) throw this.misuse(NOT_HELD);
+    return hold.home.anonymous.releaseForAnyone(hold, hold);
+  }
+}
