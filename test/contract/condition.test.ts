@@ -10,6 +10,7 @@ import {
 } from 'zookeeper-concurrent';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 import { gate, MODES, roundTrips, track, untilQueued } from '../support/waiting.js';
+import { HOLDS } from './holders.js';
 
 const { MILLISECONDS, MINUTES } = TimeUnit;
 
@@ -20,21 +21,6 @@ const LOCKS = [
     make: (zk, path, fair) => new ReentrantReadWriteLock(zk, path, { fair }).writeLock(),
   },
 ];
-
-const HOLDS = [
-  { how: 'withLock', holding: (lock, fn) => lock.withLock(fn) },
-  { how: 'a Task', holding: (lock, fn) => Task.run(() => lockAround(lock, fn)) },
-  { how: 'an anonymous lock()', holding: lockAround },
-];
-
-async function lockAround(lock, fn) {
-  const hold = await lock.lock();
-  try {
-    return await fn(hold);
-  } finally {
-    await lock.unlock();
-  }
-}
 
 /** Starts `wait` in a scope, and resolves once it has given the lock up. */
 async function startWaiting({ lock, condition }, wait = (it, _hold) => it.await()) {

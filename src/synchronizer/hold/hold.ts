@@ -28,10 +28,7 @@ export interface ExclusiveHold extends Hold {
   readonly fencingToken: bigint;
 }
 
-/**
- * The caller's handle on a grant.
- * @internal
- */
+/** The caller's handle on a grant. */
 export class GrantHold implements Hold {
   #grant: Grant;
   #onRelease: ((hold: GrantHold) => Promise<void>) | undefined;
