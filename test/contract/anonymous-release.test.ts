@@ -9,7 +9,7 @@ import { MODES } from '../support/waiting.js';
 const KINDS = [
   {
     kind: 'read lock',
-    make(zk, path, fair) {
+    make: (zk, path, fair) => {
       const rw = new ReadWriteLock(zk, path, { fair });
       const read = rw.readLock();
       return {
@@ -23,7 +23,7 @@ const KINDS = [
   },
   {
     kind: 'semaphore',
-    make(zk, path, fair) {
+    make: (zk, path, fair) => {
       const semaphore = new Semaphore(zk, path, 9, { fair });
       return {
         take: (permits = 1) => semaphore.acquire(permits),

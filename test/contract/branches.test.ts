@@ -96,13 +96,15 @@ onBothEnsembles((world) => {
 
       test('what a finished fork has taken is re-entered after it', async () => {
         const { zk, lock } = await setUp();
-        const take = async () => void (await lock.lock());
+        const take = async () => await lock.lock();
         await holding(lock, async () => {
           await Promise.all([zk.exists('/'), lock.lock()]);
           await Promise.allSettled([take()]);
           await Promise.race([lock.tryLock(), gate().opened]);
           const before = lock.getHoldCount();
-          expect(await Promise.all([lock.withLock(() => lock.getHoldCount() - before)])).toEqual([1]);
+          expect(
+            await Promise.all([Promise.resolve(0), lock.withLock(() => lock.getHoldCount() - before)]),
+          ).toEqual([0, 1]);
           for (let i = 0; i < 3; i++) await lock.unlock();
         });
       });

@@ -12,7 +12,7 @@ onBothEnsembles((world) => {
       const path = world.path();
       const [lock, rival] = [zk, other].map((each) => new ReentrantLock(each, path, { fair }));
       const [condition, theirs] = [lock, rival].map((each) => each.newCondition('ready'));
-      const signalFromRival = (then = () => {}) =>
+      const signalFromRival = (then = () => Promise.resolve()) =>
         until(() =>
           rival.withLock(async () => {
             if (!(await rival.hasWaiters(theirs))) return false;
@@ -74,7 +74,7 @@ onBothEnsembles((world) => {
         ['lock()', (lock, _, fn) => lockAround(lock, fn)],
       ])('a timer that waits in %s gets the lock during a wait, and can signal', async (_, take) => {
         const { lock, condition } = await setUp();
-        let timer;
+        let timer: Promise<unknown> | undefined;
         await holding(lock, async (hold) => {
           setTimeout(() => (timer = take(lock, hold, () => condition.signal().then(() => hold.isValid()))));
           await untilQueued(lock, 1);
@@ -100,7 +100,7 @@ onBothEnsembles((world) => {
       test('a nested scope that has lost a race keeps the lock until the outer one has ended', async () => {
         const { zk, lock, rival, condition, signalFromRival } = await setUp();
         const [entered, lost] = [gate(), gate()];
-        let nested;
+        let nested!: Promise<unknown>;
         await holding(lock, async () => {
           nested = lock.withLock(() => (entered.open(), lost.opened.then(() => condition.await())));
           await Promise.race([nested, entered.opened]);

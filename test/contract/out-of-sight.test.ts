@@ -94,7 +94,7 @@ onBothEnsembles((world) => {
       expect(await holding(lock, traced)).toBe(2);
       const subscriber: any = { start: endSpan, asyncEnd: endSpan };
       channel.subscribe(subscriber);
-      onTestFinished(() => void channel.unsubscribe(subscriber));
+      onTestFinished(() => channel.unsubscribe(subscriber));
       expect(await holding(lock, traced)).toBe(2);
     });
   });
@@ -139,7 +139,7 @@ onBothEnsembles((world) => {
         ),
       );
       check(async (lock) => {
-        let patient;
+        let patient: Promise<unknown> | undefined;
         await holding(lock, () => ((patient = Task.run(() => lock.withLock(() => 'ran'))), pastTheLimit()));
         expect(await patient).toBe('ran');
       });

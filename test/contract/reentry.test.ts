@@ -58,7 +58,7 @@ const AWAITED = {
 
 /** Each starts `call`, and does not await it. */
 const NOT_AWAITED = {
-  'a timer': (call) => setTimeout(call),
+  'a timer': (call) => setTimeout(() => call()),
   'a listener': (call) => new EventEmitter().on('event', call).emit('event'),
   nextTick: (call) => process.nextTick(call),
   'a microtask': (call) => queueMicrotask(call),
@@ -67,7 +67,7 @@ const NOT_AWAITED = {
     for (let i = 0; i < 2; i++) await (i === 0 ? sleep(1) : call());
   },
   'a call that is dropped': (call) => call(),
-  'a function that is dropped': async (call) => void (await call()),
+  'a function that is dropped': async (call) => await call(),
   'a function with a catch': (call) => (async () => await call())().catch(() => {}),
 };
 
@@ -239,7 +239,7 @@ onBothEnsembles((world) => {
       const { lock } = await setUp();
       const store = new AsyncLocalStorage();
       const read = (name, call) => store.run(name, () => call(() => store.getStore()));
-      let dropped;
+      let dropped: Promise<unknown> | undefined;
       const names = await lock.withLock((hold) => {
         dropped = read('dropped', (fn) => lock.withLock(fn));
         return Promise.all([

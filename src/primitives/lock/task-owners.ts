@@ -33,7 +33,9 @@ export class TaskOwners {
   }
 
   onAdd(key: string, callback: () => void): Undo {
-    const listener = (added: string): void => void (added === key && callback());
+    const listener = (added: string): void => {
+      if (added === key) callback();
+    };
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
