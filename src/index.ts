@@ -50,7 +50,9 @@ export { BlockingQueue, type QueueOptions } from './primitives/queue/blocking-qu
 export type { Condition } from './primitives/lock/condition.js';
 export { CountDownLatch, type CountDownOptions } from './primitives/latch/count-down-latch.js';
 export { CyclicBarrier, type BarrierState } from './primitives/barrier/cyclic-barrier.js';
-export type { Lock, LockOptions } from './primitives/lock/lock.js';
+export type { Lock } from './primitives/lock/lock.js';
+export type { LockOptions } from './primitives/lock/lock-line.js';
+export { Mutex } from './primitives/lock/mutex.js';
 export type { ReentrantHold } from './primitives/lock/reentrant-hold.js';
 export { ReentrantLock } from './primitives/lock/reentrant-lock.js';
 export {

@@ -11,6 +11,7 @@ import {
   DestroyedError,
   Group,
   LeaderElection,
+  Mutex,
   OutcomeUnknownError,
   ReadWriteLock,
   ReentrantLock,
@@ -47,8 +48,7 @@ const locks: Record<string, Scenario> = {
     await lock.unlock();
     expect(await lock.tryLock(1, MINUTES)).toBe(true);
     await lock.unlock();
-    // A try gives up if the link is down.
-    await (await lock.tryHold())?.release();
+    await (await lock.tryHold())!.release();
     expect(await lock.withLock((next) => next.fencingToken)).toBeGreaterThan(hold.fencingToken);
   },
 
@@ -63,6 +63,15 @@ const locks: Record<string, Scenario> = {
     expect(await lineAt(observer, path)).toHaveLength(1);
     expect([await a.tryLock(), await a.tryLock(20, MILLISECONDS)]).toEqual([false, false]);
     await b.unlock();
+  },
+
+  async 'a mutex that is tried for'({ path, each }) {
+    const [a, b] = each((zk) => new Mutex(zk, path));
+    const won = (await Promise.all([a.tryHold(), b.tryHold()])).filter((hold) => hold !== null);
+    expect([won.length, await a.isLocked()]).toEqual([1, true]);
+    const next = started(b.withLock((hold) => hold.fencingToken));
+    await won[0].release();
+    expect(await next.result).toBeGreaterThan(won[0].fencingToken);
   },
 
   async 'a busy lock with hand-offs'({ path, observer, each }) {

@@ -298,4 +298,28 @@ export const MUTANTS: readonly Mutant[] = [
     test: 'contract/destroying',
     named: 'in memory',
   },
+  {
+    name: 'a call re-enters that the holder does not await',
+    file: 'primitives/lock/caller.ts',
+    from: 'this.#trace?.has(scope) === true',
+    to: 'this.#trace !== undefined',
+    test: 'contract/reentry',
+    named: 'in memory',
+  },
+  {
+    name: "an anonymous unlock ends another's hold",
+    file: 'synchronizer/hold/object-holds.ts',
+    from: 'return GrantHold.move(hold, this.#remainder(weight));',
+    to: 'return hold.release();',
+    test: 'contract/anonymous-release',
+    named: 'in memory',
+  },
+  {
+    name: 'a condition wait gives the lock up under its siblings',
+    file: 'primitives/lock/condition-wait.ts',
+    from: 'throw owners.misuse(FORKED)',
+    to: 'void FORKED',
+    test: 'contract/condition-owners',
+    named: 'in memory',
+  },
 ];

@@ -1,8 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { Site } from '../../client/site.js';
 import { querying } from '../../client/wait.js';
-import { checkBoolean, checkName, checkOptions, wanted } from '../../core/arguments.js';
-import { MUTEX, type Claim } from '../../format/contender-name.js';
+import { checkName, wanted } from '../../core/arguments.js';
 import { UnsupportedOperationError } from '../../core/errors.js';
 import {
   javaLimits,
@@ -14,36 +13,13 @@ import {
   type WaitOptions,
 } from '../../core/limits.js';
 import type { TimeUnit } from '../../core/time-unit.js';
-import { follow } from '../../observables/follow.js';
-import { lockRule } from '../../format/rules.js';
-import { Line } from '../../synchronizer/line/line.js';
-import { behindPredecessor } from '../../synchronizer/line/sleeps.js';
-import { Roster, type LockState } from '../../synchronizer/line/roster.js';
+import type { LockState } from '../../synchronizer/line/roster.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
 import { Condition } from './condition.js';
 import type { Side } from './owner.js';
-import { Owners } from './owners.js';
+import { isHeld, lockStates } from './lock-line.js';
+import type { Owners } from './owners.js';
 import type { ReentrantHold } from './reentrant-hold.js';
-
-/** The options of a lock. */
-export interface LockOptions {
-  /**
-   * `true` serves callers strictly in order, across clients. The default, as in Java, is `false`: a client
-   * may pass the lock among its own waiters a bounded number of times, which is much faster under contention.
-   */
-  readonly fair?: boolean | undefined;
-}
-
-/** @internal */
-export function ownersOf(site: Site, exclusive: Claim, options: LockOptions | undefined): Owners {
-  const fair = checkBoolean('fair', checkOptions(options, 'fair').fair ?? false);
-  // A writer's downgrade leaves an heir, so only a plain lock may do without listing again.
-  const sleep = exclusive === MUTEX ? behindPredecessor : undefined;
-  return new Owners(
-    new Line<unknown>(site, { family: exclusive.family, rule: lockRule, sleep }, { fair }),
-    exclusive,
-  );
-}
 
 /**
  * A `ReentrantLock`, or one side of a `ReentrantReadWriteLock`.
@@ -73,14 +49,7 @@ export class Lock<H extends Hold = Hold> {
 
   /** Who holds the lock and who waits, other libraries' clients included: now, and after each change. */
   get state$(): Observable<LockState> {
-    if (this.#state$) return this.#state$;
-    const { key, line } = this.#owners;
-    const roster = new Roster(line);
-    return (this.#state$ = follow(
-      this.#site.runtime,
-      key,
-      async (reader) => (await roster.readParticipants(reader)).participants,
-    ));
+    return (this.#state$ ??= lockStates(this.#owners.line));
   }
 
   /** Waits for the lock, or re-enters it. With a `signal` it is `lockInterruptibly`. */
@@ -144,9 +113,8 @@ export class Lock<H extends Hold = Hold> {
   }
 
   /** Whether anyone holds it. */
-  async isLocked(): Promise<boolean> {
-    const view = await querying(this.#site, (session) => this.#owners.line.view(session));
-    return view.contenders.slice(0, view.admitted).some(({ claim }) => claim.mode === this.#side);
+  isLocked(): Promise<boolean> {
+    return isHeld(this.#owners.line, this.#side);
   }
 
   /** Whether anyone waits for it. */

@@ -2,7 +2,9 @@ import type { Client } from '../../client/client.js';
 import { siteOf } from '../../client/site.js';
 import { MUTEX } from '../../format/contender-name.js';
 import type { ExclusiveHold } from '../../synchronizer/hold/hold.js';
-import { Lock, ownersOf, type LockOptions } from './lock.js';
+import { Lock } from './lock.js';
+import { lockLine, type LockOptions } from './lock-line.js';
+import { Owners } from './owners.js';
 
 /**
  * A mutual exclusion lock across processes. It can share a path with Curator's `InterProcessMutex` and
@@ -11,6 +13,6 @@ import { Lock, ownersOf, type LockOptions } from './lock.js';
 export class ReentrantLock extends Lock<ExclusiveHold> {
   /** Does no I/O. Objects of one client and path are the same lock. */
   constructor(client: Client, path: string, options?: LockOptions) {
-    super(ownersOf(siteOf(client, path), MUTEX, options), 'exclusive');
+    super(new Owners(lockLine(siteOf(client, path), MUTEX, options), MUTEX), 'exclusive');
   }
 }

@@ -8,7 +8,9 @@ import type { LockState } from '../../synchronizer/line/roster.js';
 import type { ExclusiveHold } from '../../synchronizer/hold/hold.js';
 import { readCounts } from './owner.js';
 import type { Condition } from './condition.js';
-import { Lock, ownersOf, type LockOptions } from './lock.js';
+import { Lock } from './lock.js';
+import { lockLine, type LockOptions } from './lock-line.js';
+import { Owners } from './owners.js';
 
 /**
  * Many readers or one writer, across processes. It can share a path with Curator's `InterProcessReadWriteLock`.
@@ -23,7 +25,7 @@ export class ReentrantReadWriteLock {
 
   /** Does no I/O. Objects of one client and path are the same lock. */
   constructor(client: Client, path: string, options?: LockOptions) {
-    const owners = ownersOf(siteOf(client, path), WRITE, options);
+    const owners = new Owners(lockLine(siteOf(client, path), WRITE, options), WRITE);
     this.#line = owners.line;
     this.#read = new Lock(owners, 'shared');
     this.#write = new Lock(owners, 'exclusive');

@@ -196,7 +196,7 @@ export class Combiner<S extends object> {
     isTentative: boolean;
   } {
     const { runtime } = this.#incarnation.site;
-    const steps = [];
+    const steps: { update: Update<S>; settle: () => void; writesEnd: number }[] = [];
     const writes: Write[] = [];
     let state = base;
     let bytes = 0;

@@ -6,6 +6,7 @@
  * miss someone who waits, but names nobody who does not. A function with a name of its own marks a place in it.
  */
 import { runInNewContext } from 'node:vm';
+import { SYSTEM } from '../../core/platform.js';
 
 /** One `Promise.all`, `allSettled` or `any`, and one of its branches. `Promise.race` leaves no frame. */
 export interface Fork {
@@ -33,7 +34,7 @@ const spare: Mark[] = [];
 
 class Mark {
   subject: object | undefined;
-  readonly name = `${(prefix ??= `scope-${crypto.randomUUID().slice(0, 8)}`)}-${++lastMark}`;
+  readonly name = `${(prefix ??= `scope-${SYSTEM.uuid().slice(0, 8)}`)}-${++lastMark}`;
 
   readonly run = async <A, T>(fn: (argument: A) => T | PromiseLike<T>, argument: A): Promise<T> => {
     try {

@@ -1,0 +1,42 @@
+/** The line that every kind of lock stands on. */
+import type { Observable } from 'rxjs';
+import type { Site } from '../../client/site.js';
+import { querying } from '../../client/wait.js';
+import { checkBoolean, checkOptions } from '../../core/arguments.js';
+import { MUTEX, type Claim } from '../../format/contender-name.js';
+import { lockRule } from '../../format/rules.js';
+import { follow } from '../../observables/follow.js';
+import { Line } from '../../synchronizer/line/line.js';
+import { Roster, type LockState } from '../../synchronizer/line/roster.js';
+import { behindPredecessor } from '../../synchronizer/line/sleeps.js';
+
+/** The options of a lock. */
+export interface LockOptions {
+  /**
+   * `true` serves callers strictly in order, across clients. The default, as in Java, is `false`: a client
+   * may pass the lock among its own waiters a bounded number of times, which is much faster under contention.
+   */
+  readonly fair?: boolean | undefined;
+}
+
+export function lockLine(site: Site, exclusive: Claim, options: LockOptions | undefined): Line {
+  const fair = checkBoolean('fair', checkOptions(options, 'fair').fair ?? false);
+  // A writer's downgrade leaves an heir, so only a plain lock may do without listing again.
+  const sleep = exclusive === MUTEX ? behindPredecessor : undefined;
+  return new Line<unknown>(site, { family: exclusive.family, rule: lockRule, sleep }, { fair });
+}
+
+export function lockStates(line: Line): Observable<LockState> {
+  const roster = new Roster(line);
+  const key = `${line.policy.family} ${line.path}`;
+  return follow(
+    line.site.runtime,
+    key,
+    async (reader) => (await roster.readParticipants(reader)).participants,
+  );
+}
+
+export async function isHeld(line: Line, mode: Claim['mode']): Promise<boolean> {
+  const { contenders, admitted } = await querying(line.site, (session) => line.view(session));
+  return contenders.slice(0, admitted).some(({ claim }) => claim.mode === mode);
+}
