@@ -11,6 +11,8 @@ import { formatEntry, type Entry, type Event, type Violation } from '../history/
 import { ALL_WORKLOADS, audit, declareSizes, endVigils } from '../history/workloads.js';
 import type { Ensemble } from './ensemble.js';
 import { eventually } from './eventually.js';
+import { leftoversOf } from './leftovers.js';
+import { Sentries } from './sentries.js';
 import { outage, SERVER_FAULTS } from './server-faults.js';
 import { chaosSetting, now } from './setting.js';
 import { Worker } from './worker.js';
@@ -40,8 +42,11 @@ export function runChaos(ensemble: Ensemble, options: ChaosOptions): Promise<Cha
 class Chaos {
   readonly #folder = mkdtempSync(join(tmpdir(), 'chaos-'));
   readonly #entries: Entry[] = [];
+  readonly #setting = chaosSetting((entry) => this.#entries.push(entry));
   readonly #everyWorker: Worker[] = [];
   readonly #workers: Worker[] = [];
+  /** The connect string of each seat's worker. */
+  readonly #entrances: string[] = [];
   readonly #dice: Dice;
   #faultsAreOver = false;
 
@@ -77,15 +82,20 @@ class Chaos {
 
   async #play(): Promise<void> {
     await this.#asAuditor('declarer', (auditor) => declareSizes(auditor, ALL_WORKLOADS));
-    for (let i = 0; i < WORKERS; i++) this.#workers.push(this.#hire());
+    for (let seat = 0; seat < WORKERS; seat++) {
+      this.#entrances.push(await this.ensemble.openEntrance());
+      this.#workers.push(this.#hire(seat));
+    }
+    await using sentries = await Sentries.post(this.ensemble, this.#setting);
     await this.#untilAll('working');
-    const harassments = [this.#harassServers(), this.#harassWorkers()].map((harassment) =>
+    const harassments = [this.#harassServers(sentries), this.#harassWorkers()].map((harassment) =>
       harassment.finally(() => (this.#faultsAreOver = true)),
     );
     await Promise.allSettled(harassments);
     await Promise.all(harassments);
     await this.#untilAll('working');
     this.#record({ kind: 'healed' });
+    await inTime('the sentries to stand down', sentries.standDown());
 
     await this.#asAuditor('auditor', async (auditor) => {
       this.#proceed();
@@ -93,19 +103,27 @@ class Chaos {
       await inTime('the vigils to be ended', endVigils(auditor, ALL_WORKLOADS));
       this.#proceed();
       await this.#untilAll('idle');
-      await eventually('the last node and watch to go', async () => (await this.ensemble.leftovers()) === 0);
+      await this.#untilNothingIsLeft();
       await inTime('the audit', audit(auditor, ALL_WORKLOADS));
     });
     this.#proceed();
     await this.#untilAll('gone');
   }
 
-  async #harassServers(): Promise<void> {
+  async #untilNothingIsLeft(): Promise<void> {
+    let leftovers: string[] = [];
+    const isClean = async () => (leftovers = await leftoversOf(this.ensemble.servers)).length === 0;
+    await eventually('the last node and watch to go', isClean).catch((error: unknown) => {
+      throw new Error([(error as Error).message, ...leftovers].join('\n  '), { cause: error });
+    });
+  }
+
+  async #harassServers(sentries: Sentries): Promise<void> {
     const endMs = now() + this.options.durationMs;
     const faults = Object.entries(SERVER_FAULTS);
     for (let i = 0; !this.#faultsAreOver && (i < faults.length || now() < endMs); i++) {
       const [what, strike] = faults[i] ?? this.#dice.pick(faults);
-      await sleep(CALM_MS);
+      await Promise.all([sleep(CALM_MS), sentries.untilAtPosts()]);
       this.#fault(what);
       await strike(this.ensemble, this.#dice);
       await this.ensemble.roles();
@@ -128,27 +146,21 @@ class Chaos {
         this.#fault('kill a worker', worker.name);
         await worker.kill();
         this.#record({ kind: 'killed' }, worker.name);
-        this.#workers[seat] = this.#hire();
+        this.#workers[seat] = this.#hire(seat);
       }
     }
   }
 
-  #hire(): Worker {
+  #hire(seat: number): Worker {
     const number = this.#everyWorker.length;
-    const worker = new Worker(
-      `w${number}`,
-      this.ensemble.connectString,
-      this.#folder,
-      this.options.seed + number,
-    );
+    const worker = new Worker(`w${number}`, this.#entrances[seat]!, this.#folder, this.options.seed + number);
     this.#everyWorker.push(worker);
     return worker;
   }
 
   async #asAuditor(name: string, work: (auditor: Actor) => Promise<void>): Promise<void> {
     await using client = await connect(this.ensemble.connectString, { name, sessionTimeout: 60_000 });
-    const setting = chaosSetting((entry) => this.#entries.push(entry));
-    await work(new Actor(name, client, setting, true));
+    await work(new Actor(name, client, this.#setting, true));
   }
 
   #proceed(): void {

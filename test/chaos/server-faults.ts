@@ -22,6 +22,14 @@ export const SERVER_FAULTS: Record<string, (ensemble: Ensemble, dice: Dice) => P
     ensemble.mend();
   },
 
+  async 'cut the leader off'(ensemble, dice) {
+    await ensemble.cutLeaderOff((await ensemble.roles()).leader);
+    // Only then does the new leader expire the sessions that have stayed with the old one.
+    await sleep(SESSION_TIMEOUT_MS);
+    await outage(dice);
+    ensemble.mend();
+  },
+
   async 'restart the servers in turn'(ensemble) {
     for (const server of ensemble.servers) {
       await ensemble.roles();

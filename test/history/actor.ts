@@ -19,6 +19,7 @@ import {
   type ExclusiveHold,
   type Hold,
 } from 'zookeeper-concurrent';
+import { runtimeOf } from '../../src/client/runtime.js';
 import type { Dice } from './dice.js';
 import type { Claim, Entry, Event, Intent, Outcome } from './history.js';
 
@@ -79,7 +80,10 @@ export class Actor {
     fair: boolean,
   ) {
     this.primitives = primitivesOf(client, fair);
-    client.state$.subscribe((state) => (this.outages += Number(state !== 'connected')));
+    client.state$.subscribe((state) => {
+      this.outages += Number(state !== 'connected');
+      this.record({ kind: 'link', state, session: `0x${runtimeOf(client).session.id.toString(16)}` });
+    });
   }
 
   uniqueId(): string {
@@ -197,6 +201,14 @@ export class Witness {
     let leftMs = isLong ? sessionTimeout * (0.5 + dice.next() * 1.5) : dice.pick([0, 0, 1, 3, 8, 30]);
     for (const stepMs = sessionTimeout / 8; leftMs > 0; leftMs -= stepMs) {
       await this.actor.setting.sleep(Math.min(leftMs, stepMs));
+      this.#confirm();
+    }
+  }
+
+  /** Stays until the hold is lost or `isOver`. */
+  async stayUntil(isOver: () => boolean): Promise<void> {
+    while (this.#onRecord && !isOver()) {
+      await this.actor.setting.sleep(this.actor.setting.sessionTimeout / 16);
       this.#confirm();
     }
   }

@@ -43,6 +43,8 @@ export type Event =
   | { kind: 'ended'; hold: string; lost: boolean }
   /** A barrier's action ran in this call. */
   | { kind: 'action'; call: string }
+  /** The client's state has changed. `session` is written as the servers write it. */
+  | { kind: 'link'; state: string; session: string }
   | { kind: 'fault'; what: string }
   | { kind: 'killed' }
   /** There are no faults after this. */
