@@ -131,6 +131,21 @@ export class Wait {
     }
   }
 
+  /** Like `outcome` for writes that are safe to repeat, which are made again on each session until they are done. */
+  repeating<T>(write: (session: Session) => Promise<T>): Promise<T> {
+    let hasBegun = false;
+    const work = this.inSession((session) => {
+      hasBegun = true;
+      return write(session);
+    });
+    return this.outcome(work).catch((error: unknown) => {
+      // The caller left between two sessions, and the first may have got some way.
+      throw hasBegun && this.hasLeft && error === this.reason
+        ? outcomeUnknown(this.#site.path, error)
+        : error;
+    });
+  }
+
   finish(): void {
     this.#stopListening();
     this.#stopTimer();

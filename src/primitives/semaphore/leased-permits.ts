@@ -117,7 +117,7 @@ export class LeasedPermits implements Permits {
 
   async destroy(): Promise<void> {
     const dismiss = (wait: Wait): Promise<boolean> =>
-      wait.outcome(wait.inSession((session) => this.#dismissWaiters(session)));
+      wait.repeating((session) => this.#dismissWaiters(session));
     try {
       if (await calling(this.#site, dismiss)) await this.#cell(this.#size).destroy();
     } catch (error) {

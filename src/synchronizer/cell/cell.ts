@@ -154,7 +154,7 @@ export class Cell<S extends object> {
   destroy(): Promise<void> {
     return calling(this.site, async (wait) => {
       const incarnation = await this.attachUnchecked(wait);
-      await wait.outcome(wait.inSession((session) => incarnation.destroy(session)));
+      await wait.repeating((session) => incarnation.destroy(session));
     });
   }
 

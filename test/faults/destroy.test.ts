@@ -1,0 +1,45 @@
+/** A `destroy()` that is cut short, just after the server has applied the write that ends the primitive. */
+import { expect, test } from 'vitest';
+import {
+  AtomicLong,
+  DestroyedError,
+  OutcomeUnknownError,
+  Semaphore,
+  type Client,
+} from 'zookeeper-concurrent';
+import { useMemoryWorld } from '../support/world.js';
+
+const world = useMemoryWorld();
+
+/** Loses the reply to the client's next multi that deletes `~state`, and then runs `blow`. */
+function onceEnded(client: Client, blow: () => unknown): void {
+  const stop = world.server.observe((activity) => {
+    if (activity.kind !== 'served' || activity.request.op !== 'multi') return;
+    if (!activity.request.writes.some(({ op, path }) => op === 'delete' && path.endsWith('/~state'))) return;
+    stop();
+    world.ensemble.endpointOf(client).cut();
+    queueMicrotask(blow);
+  });
+}
+
+test('a destroy that took effect before its client was closed does not say that nothing happened', async () => {
+  const [zk, other, path] = [await world.connect(), await world.connect(), world.path()];
+  const bystander = new AtomicLong(other, path, 0);
+  await bystander.get();
+  onceEnded(zk, () => zk.close());
+
+  await expect(new AtomicLong(zk, path, 0).destroy()).rejects.toThrow(OutcomeUnknownError);
+
+  await expect(bystander.get()).rejects.toThrow(DestroyedError);
+});
+
+test("nor does one that has dismissed a semaphore's waiter", async () => {
+  const [zk, other, path] = [await world.connect(), await world.connect(), world.path()];
+  const waiter = new Semaphore(other, path, 0).acquire().catch((error: unknown) => error);
+  await expect.poll(() => new Semaphore(zk, path, 0).getQueueLength()).toBe(1);
+  onceEnded(zk, () => zk.close());
+
+  await expect(new Semaphore(zk, path, 0).destroy()).rejects.toThrow(OutcomeUnknownError);
+
+  expect(await waiter).toBeInstanceOf(DestroyedError);
+});
