@@ -43,3 +43,15 @@ test("nor does one that has dismissed a semaphore's waiter", async () => {
 
   expect(await waiter).toBeInstanceOf(DestroyedError);
 });
+
+test("a semaphore's next destroy clears away what one that was cut short has left", async () => {
+  const [zk, other, path] = [await world.connect(), await world.connect(), world.path()];
+  await new Semaphore(zk, path, 1).setPermits(2);
+  onceEnded(zk, () => zk.close());
+  await expect(new Semaphore(zk, path, 1).destroy()).rejects.toThrow(OutcomeUnknownError);
+  expect(await other.getChildren(path)).toHaveLength(1);
+
+  await new Semaphore(other, path, 1).destroy();
+
+  await expect.poll(() => other.exists(path), { timeout: 5000 }).toBeNull();
+});

@@ -21,7 +21,7 @@ import {
 } from '../../format/semaphore.js';
 import { follow } from '../../observables/follow.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
-import { destroyed } from '../../synchronizer/cell/incarnation.js';
+import { clearRemains, destroyed } from '../../synchronizer/cell/incarnation.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
 import { Line } from '../../synchronizer/line/line.js';
 import type { View } from '../../synchronizer/line/policy.js';
@@ -131,6 +131,8 @@ export class LeasedPermits implements Permits {
   async #dismissWaiters(session: Session): Promise<boolean> {
     const { runtime, path } = this.#site;
     session.fence();
+    // An earlier `destroy()` may have been cut short once it had deleted the cell.
+    await clearRemains(this.#site, SEMAPHORE, session);
     const { contenders, admitted, state } = this.#see(await this.#line.view(session));
     if (state || admitted === contenders.length) return state !== undefined;
     const data = this.#line.data(DISMISSED);

@@ -32,6 +32,32 @@ export function destroyed({ path }: Site, { kind }: Schema): DestroyedError {
   return new DestroyedError(`this ${kind} has been destroyed`, { path });
 }
 
+/** Clears away the folders of the incarnations that have ended. */
+export async function clearRemains(site: Site, schema: Schema, session: Session): Promise<void> {
+  const { runtime, path } = site;
+  for (const name of (await session.read('getChildren', path))?.children.filter(isFolderName) ?? []) {
+    const folder = `${path}/${name}`;
+    const stat = await session.read('exists', folder);
+    if (stat?.version)
+      await (stat.dataLength > 0
+        ? clearLingering(site, schema, session, folder)
+        : deleteBranches(runtime, session, [folder]));
+  }
+}
+
+/** Deletes all of a lingering folder but its waiters' nodes. The server removes it after the last of those. */
+async function clearLingering(site: Site, schema: Schema, session: Session, folder: string): Promise<void> {
+  const names =
+    (await session.read('getChildren', folder))?.children.filter((name) => !parseContender(name)) ?? [];
+  for (const name of names) {
+    const path = `${folder}/${name}`;
+    if (schema.nodes?.[name] === 'container') await clearLingering(site, schema, session, path);
+    else await deleteBranches(site.runtime, session, [path]);
+  }
+  const reply = await session.request(deletion(folder));
+  if (!failed(reply, 'NOT_EMPTY', 'NO_NODE')) valueOf(reply, folder);
+}
+
 export class Incarnation<S extends object> {
   readonly site: Site;
   readonly id: string;
@@ -83,16 +109,8 @@ export class Incarnation<S extends object> {
 
   /** Ends this incarnation, and clears away what it, or any whose `destroy()` was cut short, has left. */
   async destroy(session: Session): Promise<void> {
-    const { runtime, path } = this.site;
     for (let attempt = 1; !(await this.#end(session, attempt <= EXACT_ATTEMPTS));) attempt++;
-    for (const name of (await session.read('getChildren', path))?.children.filter(isFolderName) ?? []) {
-      const folder = `${path}/${name}`;
-      const stat = await session.read('exists', folder);
-      if (stat?.version)
-        await (stat.dataLength > 0
-          ? this.#clear(session, folder)
-          : deleteBranches(runtime, session, [folder]));
-    }
+    await clearRemains(this.site, this.#schema, session);
   }
 
   /** Gives false if the state changed under it. */
@@ -109,19 +127,6 @@ export class Incarnation<S extends object> {
     // Either of these means that it is destroyed already.
     if (!failed(reply, 'BAD_VERSION', 'NO_NODE')) valueOf(reply, this.site.path);
     return true;
-  }
-
-  /** Deletes all of a lingering folder but its waiters' nodes. The server removes it after the last of those. */
-  async #clear(session: Session, folder: string): Promise<void> {
-    const names =
-      (await session.read('getChildren', folder))?.children.filter((name) => !parseContender(name)) ?? [];
-    for (const name of names) {
-      const path = `${folder}/${name}`;
-      if (this.#schema.nodes?.[name] === 'container') await this.#clear(session, path);
-      else await deleteBranches(this.site.runtime, session, [path]);
-    }
-    const reply = await session.request(deletion(folder));
-    if (!failed(reply, 'NOT_EMPTY', 'NO_NODE')) valueOf(reply, folder);
   }
 
   #isAlive(): Write {
