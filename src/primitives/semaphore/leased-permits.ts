@@ -154,12 +154,14 @@ export class LeasedPermits implements Permits {
 
   /** Those who were admitted under the old size stay so: a lowered size evicts nobody. */
   async #changeSize<R>(change: (size: number, held: number) => [size: number, result: R]): Promise<R> {
-    const view = await this.#view();
+    let view = await this.#view();
+    const cell = this.#cell(this.#sizeIn(view));
+    if (!view.state) {
+      // Until there is a cell the line may be reaped and numbered afresh, and an old place would admit newcomers.
+      await calling(this.#site, (wait) => cell.attach(wait));
+      view = await this.#view();
+    }
     const { contenders } = view;
-    const cell = this.#cell(
-      this.#sizeIn(view),
-      view.state ? -1n : (contenders[view.admitted - 1]?.place ?? -1n),
-    );
     const outcome = await cell.update((state) => {
       const holders = contenders.slice(0, permitsRule(contenders, { state }));
       const [size, result] = change(state.size, permitsOf(holders));
@@ -174,9 +176,9 @@ export class LeasedPermits implements Permits {
     return outcome;
   }
 
-  #cell(size: number, floor: bigint = -1n): Cell<LeasedSize> {
+  #cell(size: number): Cell<LeasedSize> {
     return new Cell<LeasedSize>(this.#site, SEMAPHORE, {
-      initial: { leased: true, size, first: size, peak: size, floor: String(floor) },
+      initial: { leased: true, size, first: size, peak: size, floor: '-1' },
       family: 'Semaphore',
       check: (state) => this.#see({ state }),
     });
