@@ -22,3 +22,28 @@ test('a lowered size holds although the line was reaped while it was being store
   await using second = await semaphore.tryHold();
   expect([first !== null, second !== null]).toEqual([true, false]);
 });
+
+test('a listing from before the size was stored is no sign that the semaphore has been destroyed', async () => {
+  const [zk, other, path] = [await world.connect(), await world.connect(), world.path()];
+  const [semaphore, theirs] = [new Semaphore(zk, path, 3), new Semaphore(other, path, 3)];
+  await using _theirs = await theirs.acquire();
+  const proxy = world.proxyOf(zk);
+  const resizersLook = proxy.holdReply('exists');
+  const resized = semaphore.setPermits(4);
+  await resizersLook.reached;
+  const waitersLook = proxy.holdReply('exists');
+  const acquired = semaphore.acquire();
+  await waitersLook.reached;
+  await theirs.setPermits(5);
+  const storedSize = proxy.holdReply('getData');
+  resizersLook.release();
+  await storedSize.reached;
+
+  // The two replies arrive together, and the later one has the shorter way to go.
+  storedSize.release();
+  waitersLook.release();
+
+  await using _ours = await acquired;
+  await resized;
+  expect(await semaphore.availablePermits()).toBe(2);
+});

@@ -23,7 +23,7 @@ import { follow } from '../../observables/follow.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 import { clearRemains, destroyed } from '../../synchronizer/cell/incarnation.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
-import { Line } from '../../synchronizer/line/line.js';
+import { lastSerial, Line } from '../../synchronizer/line/line.js';
 import type { View } from '../../synchronizer/line/policy.js';
 import { Roster } from '../../synchronizer/line/roster.js';
 import { checkMode, checkNoOverflow, checkSize, type Permits, type SemaphoreState } from './permits.js';
@@ -38,7 +38,8 @@ export class LeasedPermits implements Permits {
   readonly #portions: Portions;
   /** The life of the semaphore that this object has seen. It stays with the first cell, as every primitive does. */
   #life:
-    { readonly is: 'unseen' | 'cell-less' | 'destroyed' } | { readonly is: 'stored'; readonly id: string } = {
+    | { readonly is: 'unseen' | 'cell-less' | 'destroyed' }
+    | { readonly is: 'stored'; readonly id: string; readonly since: number } = {
     is: 'unseen',
   };
   /** Whether its number has been found to agree with the stored size. A resize does not undo that. */
@@ -50,7 +51,7 @@ export class LeasedPermits implements Permits {
     this.#portions = new Portions(site);
     const policy = permitsPolicy(site, size, {
       hasCell: () => this.#life.is === 'stored',
-      inspect: ({ state }) => this.#inspect(state),
+      inspect: (view) => this.#inspect(view),
       resized: () => this.#line.stopHandOffs(),
       dismissed: () => {
         this.#life = { is: 'destroyed' };
@@ -189,22 +190,26 @@ export class LeasedPermits implements Permits {
   }
 
   /** Throws unless this is the semaphore that this object has known. */
-  #see<V extends { readonly state: StoredSize }>(view: V): V {
-    const { state: stored } = view;
+  #see<V extends { readonly state: StoredSize; readonly serial?: number }>(view: V): V {
+    const { state: stored, serial = Infinity } = view;
     const life = this.#life;
+    // A view that was under way when this object came upon the cell may show the time before it.
+    if (life.is === 'stored' && !stored && serial <= life.since) return view;
     if (life.is === 'destroyed' || (life.is === 'stored' && life.id !== stored?.id))
       throw destroyed(this.#site, SEMAPHORE);
     if (stored) checkMode(this.#site, stored.state, true);
-    this.#life = stored ? { is: 'stored', id: stored.id } : { is: 'cell-less' };
+    if (life.is !== 'stored')
+      this.#life = stored ? { is: 'stored', id: stored.id, since: lastSerial() } : { is: 'cell-less' };
     this.#line.variant = `${this.#size} ${stored?.id ?? ''}`.trim();
     this.#line.noteState(stored?.stat.mzxid);
     return view;
   }
 
   /** Only an object that acquires must agree with the stored size. One that looks need not know it. */
-  #inspect(stored: StoredSize): void {
+  #inspect(view: View<StoredSize>): void {
+    const { state: stored } = view;
     const wasRunning = this.#life.is === 'cell-less' && this.#line.grantedAtMs > -Infinity;
-    this.#see({ state: stored });
+    this.#see(view);
     if (!stored || this.#agrees) return;
     // Someone has resized the semaphore under an object that was using it.
     if (!wasRunning || stored.state.first === undefined) checkSize(this.#site, stored, this.#size);

@@ -26,6 +26,13 @@ class Locals extends Neighbours {
 
 const locals = perClient<Locals>();
 
+let viewsBegun = 0;
+
+/** Any view with a higher serial has been read after this call. */
+export function lastSerial(): number {
+  return viewsBegun;
+}
+
 export interface LineOptions {
   /** Whether each caller has a node of its own. */
   readonly fair: boolean;
@@ -87,11 +94,12 @@ export class Line<S = unknown> implements Host<S> {
   view(reader: Reader): Promise<View<S>> {
     const { policy, path } = this;
     return reader.share(this.#key, async (shared) => {
+      const serial = ++viewsBegun;
       const listing = readContenders(shared, path, policy.family);
       const [contenders, state] = policy.readState
         ? await Promise.all([listing, policy.readState(shared)])
         : [await listing, undefined as S];
-      return { contenders, state, admitted: policy.rule(contenders, state) };
+      return { contenders, state, admitted: policy.rule(contenders, state), serial };
     });
   }
 

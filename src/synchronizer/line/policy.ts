@@ -38,6 +38,8 @@ export interface View<S> {
   readonly state: S;
   /** How many at the front hold. */
   readonly admitted: number;
+  /** Views are numbered as their reads begin. They may reach their callers in another order. */
+  readonly serial: number;
 }
 
 /** An entry that is waiting, and its means to. */

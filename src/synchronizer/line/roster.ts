@@ -38,7 +38,7 @@ export class Roster<S> {
   /** A node that has left since the listing is left out, as it would be a moment later. */
   async read(reader: Reader): Promise<View<S> & { nodes: (Contender & Results['getData'])[] }> {
     const { path, policy } = this.#line;
-    const { contenders, state } = await this.#line.view(reader);
+    const { contenders, state, serial } = await this.#line.view(reader);
     const found = await Promise.all(
       contenders.map(async (contender) => {
         const node =
@@ -48,7 +48,7 @@ export class Roster<S> {
     );
     const nodes = found.filter((node) => node !== null);
     this.#known = new Map(nodes.map((node) => [node.name, node]));
-    return { contenders: nodes, nodes, state, admitted: policy.rule(nodes, state) };
+    return { contenders: nodes, nodes, state, admitted: policy.rule(nodes, state), serial };
   }
 
   async readParticipants(reader: Reader): Promise<{ view: View<S>; participants: LockState }> {
