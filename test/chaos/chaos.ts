@@ -14,7 +14,7 @@ import { eventually } from './eventually.js';
 import { leftoversOf } from './leftovers.js';
 import { Sentries } from './sentries.js';
 import { outage, SERVER_FAULTS } from './server-faults.js';
-import { chaosSetting, now } from './setting.js';
+import { chaosSetting, now, SESSION_TIMEOUT_MS } from './setting.js';
 import { Worker } from './worker.js';
 
 const WORKERS = 3;
@@ -70,7 +70,7 @@ class Chaos {
     const history = [this.#entries, ...this.#everyWorker.map((worker) => worker.history())]
       .flat()
       .sort((a, b) => a.atMs - b.atMs);
-    const violations = check(history, { punctual: false });
+    const violations = check(history, { punctual: false, sessionTimeoutMs: SESSION_TIMEOUT_MS });
     if (violations.length === 0) {
       rmSync(this.#folder, { recursive: true });
       return { history, violations };

@@ -1,4 +1,5 @@
 /** One client at work: its primitives, and the recording of what it does with them. */
+import { AsyncLocalStorage } from 'node:async_hooks';
 import {
   AtomicLong,
   BlockingQueue,
@@ -6,9 +7,9 @@ import {
   ClosedError,
   ConnectionError,
   CountDownLatch,
+  DestroyedError,
   Group,
   HoldLostError,
-  LeaderElection,
   OutcomeUnknownError,
   ReadWriteLock,
   ReentrantLock,
@@ -16,6 +17,7 @@ import {
   TimeoutError,
   Topic,
   type Client,
+  type Codec,
   type ExclusiveHold,
   type Hold,
 } from 'zookeeper-concurrent';
@@ -45,7 +47,28 @@ export const REFUSED = Symbol('refused');
 /** An abort's reason, or an error that a workload throws on purpose. */
 export class Interruption extends Error {}
 
-const HARMLESS = [Interruption, TimeoutError, HoldLostError, BrokenBarrierError, ConnectionError];
+/** The checker sees to it that a `DestroyedError` had a cause. */
+const HARMLESS = [
+  Interruption,
+  TimeoutError,
+  HoldLostError,
+  BrokenBarrierError,
+  ConnectionError,
+  DestroyedError,
+];
+
+/** The recorded call on whose behalf the library is running. */
+export const currentCall = new AsyncLocalStorage<Call>();
+
+/** A taker decodes an item between claiming and removing it, so this records what each has in hand. */
+export const RECORDING_CODEC: Codec<string> = {
+  encode: (item) => item,
+  decode(data) {
+    const { actor, id } = currentCall.getStore()!;
+    actor.record({ kind: 'received', call: id, item: String(data) });
+    return String(data);
+  },
+};
 
 export function primitivesOf(client: Client, fair: boolean) {
   return {
@@ -58,8 +81,7 @@ export function primitivesOf(client: Client, fair: boolean) {
     latch: new CountDownLatch(client, '/latch', LATCH_COUNT),
     gate: new CountDownLatch(client, '/gate', GATE_KEYS.length),
     counter: new AtomicLong(client, '/counter'),
-    queue: new BlockingQueue<string>(client, '/queue', { capacity: QUEUE_CAPACITY }),
-    election: new LeaderElection(client, '/election'),
+    queue: new BlockingQueue<string>(client, '/queue', { capacity: QUEUE_CAPACITY, codec: RECORDING_CODEC }),
     group: new Group(client, '/group'),
     topic: new Topic<string>(client, '/topic'),
   };
@@ -77,7 +99,7 @@ export class Actor {
     readonly name: string,
     readonly client: Client,
     readonly setting: Setting,
-    fair: boolean,
+    readonly fair: boolean,
   ) {
     this.primitives = primitivesOf(client, fair);
     client.state$.subscribe((state) => {
@@ -104,10 +126,11 @@ export class Actor {
     this.record({ kind: 'call', call: call.id, path, ...intent });
     let result: { outcome: Outcome; output?: unknown; error?: string };
     try {
-      const output = await body(call);
+      const output = await currentCall.run(call, body, call);
       result = output === REFUSED ? { outcome: 'failed' } : { outcome: 'ok', output };
     } catch (error) {
-      result = { outcome: this.#judge(error, intent), error: String(error) };
+      const output = error instanceof OutcomeUnknownError ? (error as { item?: unknown }).item : undefined;
+      result = { outcome: this.#judge(error, intent), output, error: String(error) };
     }
     call.finish();
     this.record({ kind: 'return', call: call.id, ...result });
@@ -133,6 +156,8 @@ export class Actor {
   }
 
   #judge(error: unknown, { op }: Intent): Outcome {
+    // A party whose session expired may find the barrier destroyed after its generation has tripped.
+    if (error instanceof DestroyedError && op === 'arrive') return 'unknown';
     if (HARMLESS.some((kind) => error instanceof kind)) return 'failed';
     // A party that is closed as its generation trips has been counted, and never hears of it.
     if (error instanceof ClosedError && this.client.state === 'closed')
@@ -147,7 +172,7 @@ export class Call {
   #controller: AbortController | undefined;
 
   constructor(
-    private readonly actor: Actor,
+    readonly actor: Actor,
     private readonly abortable: Set<AbortController>,
   ) {
     this.id = actor.uniqueId();
@@ -189,14 +214,14 @@ export class Witness {
     const atMs = actor.setting.now();
     this.#onRecord = hold.isValid();
     if (!this.#onRecord) return;
-    const token = claim.mode === 'exclusive' ? String((hold as ExclusiveHold).fencingToken) : undefined;
+    const token = (hold as Partial<ExclusiveHold>).fencingToken?.toString();
     actor.record({ kind: 'granted', call, hold: this.#id, ...claim, token }, atMs);
     hold.signal.addEventListener('abort', this.#onAbort);
   }
 
   /** Works under the hold: mostly for a moment, and now and then for long enough to lose it. */
-  async stay(dice: Dice): Promise<void> {
-    const { longHoldChance, sessionTimeout } = this.actor.setting;
+  async stay(dice: Dice, longHoldChance = this.actor.setting.longHoldChance): Promise<void> {
+    const { sessionTimeout } = this.actor.setting;
     const isLong = dice.chance(longHoldChance);
     let leftMs = isLong ? sessionTimeout * (0.5 + dice.next() * 1.5) : dice.pick([0, 0, 1, 3, 8, 30]);
     for (const stepMs = sessionTimeout / 8; leftMs > 0; leftMs -= stepMs) {

@@ -1,6 +1,6 @@
 /** Random uses of whatever keeps its state in ZooKeeper. */
 import { filter, firstValueFrom, takeWhile } from 'rxjs';
-import { CyclicBarrier, TimeUnit } from 'zookeeper-concurrent';
+import { CyclicBarrier, TimeUnit, type BlockingQueue } from 'zookeeper-concurrent';
 import { GATE_KEYS, Interruption, LATCH_COUNT, REFUSED, type Actor, type Call } from './actor.js';
 import type { Dice } from './dice.js';
 import { someTimeout } from './hold-workloads.js';
@@ -32,6 +32,13 @@ export function put(actor: Actor, offer: (item: string, call: Call) => Promise<b
   const item = actor.uniqueId();
   return actor.call('/queue', { op: 'put', item }, async (call) => (await offer(item, call)) || REFUSED);
 }
+
+export const drain = (actor: Actor, path: string, queue: BlockingQueue<string>) =>
+  actor.call(path, { op: 'drain' }, async () => {
+    const items: string[] = [];
+    for (let item; (item = await queue.poll()) !== undefined;) items.push(item);
+    return items;
+  });
 
 export function latch(actor: Actor, dice: Dice) {
   const { latch, gate } = actor.primitives;
@@ -114,7 +121,8 @@ export async function barrier(actor: Actor, dice: Dice) {
 export function queue(actor: Actor, dice: Dice) {
   const { queue } = actor.primitives;
   const timeout = someTimeout(dice);
-  const take = (body: (call: Call) => Promise<unknown>) => actor.call('/queue', { op: 'take' }, body);
+  const take = (body: (call: Call) => Promise<unknown>, how?: { isTry: true } | { works: true }) =>
+    actor.call('/queue', { op: 'take', ...how }, body);
   const offer = () => put(actor, (item, { signal }) => queue.offer(item, timeout, MILLISECONDS, { signal }));
   const work = async (item: string) => {
     await actor.setting.sleep(dice.pick([0, 5, 60]));
@@ -124,9 +132,11 @@ export function queue(actor: Actor, dice: Dice) {
   return dice.pick<() => unknown>([
     offer,
     offer,
+    offer,
     () => Promise.all([offer(), offer()]),
     () => take(async ({ signal }) => (await queue.poll(timeout, MILLISECONDS, { signal })) ?? REFUSED),
-    () => take(({ signal }) => queue.withItem(work, { timeout, signal })),
+    () => take(async () => (await queue.poll()) ?? REFUSED, { isTry: true }),
+    () => take(({ signal }) => queue.withItem(work, { timeout, signal }), { works: true }),
     () => actor.keepVigil('queue', () => take(() => queue.take())),
   ])();
 }

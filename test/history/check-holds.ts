@@ -1,29 +1,8 @@
 /** The checks of one lock, election or leased semaphore. */
-import { groupBy, mayHaveHappened, only, succeeded } from './history.js';
-import type { Claim, Entry, Operation, Violation } from './history.js';
-
-export interface Tenancy extends Claim {
-  hold: string;
-  call: string;
-  start: number;
-  /** The last place at which it is known to have been valid. */
-  validUntil: number;
-  /** Where its signal aborted or it was let go. Up to there, a holder that goes by the signal was at work. */
-  trustedUntil: number;
-  kept?: { from: number; permits: number };
-}
-
-export function tenanciesOf(history: readonly Entry[]): Tenancy[] {
-  const tenancies = new Map<string, Tenancy>();
-  for (const [place, entry] of history.entries()) {
-    if (entry.kind === 'granted')
-      tenancies.set(entry.hold, { ...entry, start: place, validUntil: place, trustedUntil: Infinity });
-    else if (entry.kind === 'valid') tenancies.get(entry.hold)!.validUntil = place;
-    else if (entry.kind === 'ended') tenancies.get(entry.hold)!.trustedUntil = place;
-    else if (entry.kind === 'kept') tenancies.get(entry.hold)!.kept = { from: place, permits: entry.permits };
-  }
-  return [...tenancies.values()];
-}
+import { groupBy, only, succeeded } from './history.js';
+import type { Operation, Violation } from './history.js';
+import { Sizes } from './sizes.js';
+import { permitsAt, type Tenancy } from './tenancies.js';
 
 export function* checkTokens(tenancies: readonly Tenancy[]): Iterable<Violation> {
   const fenced = tenancies.filter(({ token }) => token !== undefined);
@@ -49,15 +28,15 @@ export function* checkAdmissions(
   operations: readonly Operation[],
   until: 'validUntil' | 'trustedUntil',
 ): Iterable<Violation> {
-  const busySince = busyPeriods(only(operations, 'acquire'));
-  const resizes = only(operations, 'resize').filter(mayHaveHappened);
+  const busySince = busyPeriods(operations.filter(({ op }) => op === 'acquire' || op === 'drainPermits'));
+  const sizes = new Sizes(operations);
   const name = (check: string) => (until === 'validUntil' ? check : 'signal');
   for (const { granted, others } of grants(tenancies, until)) {
     if (granted.mode === 'permits') {
       const holders = [...others, granted];
       const held = holders.reduce((sum, holder) => sum + permitsAt(holder, granted.start), 0);
       const since = Math.min(...holders.map(({ call }) => busySince.get(call)!));
-      const size = largestSize(resizes, since, granted.start);
+      const size = sizes.largest(since, granted.start);
       if (held > size) {
         const names = holders.map(({ hold }) => hold).join(', ');
         yield { check: name('permits'), message: `${names} hold ${held} of ${size} permits` };
@@ -71,10 +50,6 @@ export function* checkAdmissions(
     if (rival)
       yield { check: name('exclusion'), message: `${granted.hold} was granted during ${rival.hold}` };
   }
-}
-
-function permitsAt({ permits, kept }: Tenancy, place: number): number {
-  return kept && kept.from < place ? kept.permits : permits!;
 }
 
 /**
@@ -92,14 +67,6 @@ function busyPeriods(acquires: readonly Operation[]): Map<string, number> {
     }
   }
   return since;
-}
-
-/** The largest size that may have been in force between two places. An unsettled resize may land at any time. */
-function largestSize(resizes: readonly Operation<'resize'>[], from: number, to: number): number {
-  const replacedAt = resizes.findLast((resize) => succeeded(resize) && resize.end < from)?.start ?? -1;
-  return resizes
-    .filter((resize) => resize.start < to && !(succeeded(resize) && resize.end < replacedAt))
-    .reduce((largest, { size }) => Math.max(largest, size), 0);
 }
 
 /** A waiter whose link was steady must not time out if a whole `signalAll` fell within its wait. */

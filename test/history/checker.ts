@@ -1,36 +1,56 @@
 /** Judges a history. It knows nothing of how the library works, and reports only what no correct run can show. */
 import { checkBarrier, checkCounter } from './check-counts.js';
-import { checkAdmissions, checkSignals, checkTokens, tenanciesOf } from './check-holds.js';
-import { checkQueue, checkTopic } from './check-messages.js';
+import { checkDeletions, untilDeleted } from './check-deletions.js';
+import { checkDestroy } from './check-destroy.js';
+import { checkAdmissions, checkSignals, checkTokens } from './check-holds.js';
+import { checkQueue } from './check-queue.js';
 import { checkStalls, type Promptness } from './check-stalls.js';
-import { groupBy, operationsOf, succeeded } from './history.js';
+import { checkTopic } from './check-topic.js';
+import { checkFairness, checkTries } from './check-turns.js';
+import { entriesOf, groupBy, operationsOf, steadinessOf, succeeded } from './history.js';
 import type { Entry, Operation, Violation } from './history.js';
+import { checkSizes } from './sizes.js';
+import { tenanciesOf } from './tenancies.js';
 
 export interface Assumptions {
   /** No process was paused or killed and no timer was late, so a signal must abort before the next grant. */
   punctual: boolean;
+  sessionTimeoutMs: number;
+  /** The history has a `removed` entry for each item that the server has removed. */
+  seesRemovals?: boolean;
   /** Given where the network's delays are known. */
   promptness?: Promptness;
 }
 
-export function check(history: readonly Entry[], { punctual, promptness }: Assumptions): Violation[] {
+export function check(history: readonly Entry[], assumptions: Assumptions): Violation[] {
+  const { punctual, promptness, sessionTimeoutMs, seesRemovals } = assumptions;
   const operations = operationsOf(history);
   const pathOf = new Map(operations.map(({ call, path }) => [call, path]));
   const tenancies = groupBy(tenanciesOf(history), ({ call }) => pathOf.get(call)!);
   const actions = history.filter(({ kind }) => kind === 'action');
+  const [queued, deletions] = [entriesOf(history, 'queued'), entriesOf(history, 'deleted')];
+  const receipts = groupBy(entriesOf(history, 'received'), ({ call }) => pathOf.get(call)!);
+  const removals = seesRemovals ? entriesOf(history, 'removed') : undefined;
+  const isSteady = steadinessOf(history);
   const violations: Violation[] = history.flatMap((entry) =>
     entry.kind === 'defect' ? [{ check: entry.check, message: `${entry.who}: ${entry.message}` }] : [],
   );
   for (const [path, calls] of groupBy(operations, (operation) => operation.path)) {
-    const holds = tenancies.get(path) ?? [];
+    const granted = tenancies.get(path) ?? [];
+    const holds = untilDeleted(granted, deletions);
     const found = [
       ...checkAdmissions(holds, calls, 'validUntil'),
       ...(punctual ? checkAdmissions(holds, calls, 'trustedUntil') : []),
       ...checkTokens(holds),
+      ...checkDeletions(granted, deletions, history, sessionTimeoutMs),
+      ...checkFairness(calls, { granted, holds, queued, deletions, isSteady }),
+      ...checkTries(calls, isSteady),
+      ...checkSizes(calls),
+      ...checkDestroy(calls),
       ...checkSignals(calls),
       ...checkCounter(calls),
       ...checkBarrier(calls, actions),
-      ...checkQueue(calls),
+      ...checkQueue(calls, { receipts: receipts.get(path) ?? [], removals, isSteady }),
       ...checkTopic(calls),
       ...checkProgress(calls, history),
     ];

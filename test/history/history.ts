@@ -5,8 +5,13 @@ export type Outcome = 'ok' | 'failed' | 'unknown';
 
 /** What a call does, in the terms of the check that judges it. */
 export type Intent =
-  | { op: 'acquire'; wanted?: Claim }
+  /** A try makes one attempt, and fails with no error if it would have to wait. */
+  | { op: 'acquire'; wanted?: Claim; isFair?: boolean; isTry?: boolean }
   | { op: 'resize'; size: number }
+  | { op: 'reduce'; by: number }
+  /** Its output is what `drainPermits` gave. */
+  | { op: 'drainPermits' }
+  | { op: 'readSize' }
   /** Changes a counter that starts at 0, once for each `key`. Its output, if any, is the new value. */
   | { op: 'add'; amount: number; key?: string }
   | { op: 'read' }
@@ -15,7 +20,8 @@ export type Intent =
   | { op: 'arrive'; parties: number; hasAction: boolean }
   | { op: 'countTrips'; parties: number }
   | { op: 'put'; item: string }
-  | { op: 'take' }
+  /** Its output is the item, which an unknown outcome carries too. `works` is for `withItem`. */
+  | { op: 'take'; isTry?: boolean; works?: boolean }
   /** Takes all that is left in a queue. */
   | { op: 'drain' }
   | { op: 'publish'; message: string }
@@ -23,6 +29,7 @@ export type Intent =
   | { op: 'listen' }
   | { op: 'awaitSignal'; timeoutMs: number }
   | { op: 'signalAll' }
+  | { op: 'destroy' }
   | { op: 'other'; what: string };
 
 export interface Claim {
@@ -34,13 +41,21 @@ export interface Claim {
 export type Event =
   | ({ kind: 'call'; call: string; path: string } & Intent)
   | { kind: 'return'; call: string; outcome: Outcome; output?: unknown; error?: string }
+  /** The call's node has been seen in its line. */
+  | { kind: 'queued'; call: string }
   /** `granted` and `valid` are stamped just before an `isValid()` that gave true. */
-  | ({ kind: 'granted'; call: string; hold: string } & Claim)
+  | ({ kind: 'granted'; call: string; hold: string; node?: string } & Claim)
   | { kind: 'valid'; hold: string }
   /** The holder is about to release all but this many permits. */
   | { kind: 'kept'; hold: string; permits: number }
   /** Its signal has aborted, or its holder is about to let go. */
   | { kind: 'ended'; hold: string; lost: boolean }
+  /** Someone outside has deleted a node of a line. `held` says that it was not waiting, and `of` is its call. */
+  | { kind: 'deleted'; node: string; held: boolean; of?: string }
+  /** A take has claimed an item and read it. It has yet to remove it. */
+  | { kind: 'received'; call: string; item: string }
+  /** The server has removed an item for good, by a request that left the client at that time. */
+  | { kind: 'removed'; item: string; sentAtMs: number }
   /** A barrier's action ran in this call. */
   | { kind: 'action'; call: string }
   /** The client's state has changed. `session` is written as the servers write it. */
@@ -67,7 +82,11 @@ export type Operation<Op extends Intent['op'] = Intent['op']> = Extract<Intent, 
   endMs: number;
   outcome: Outcome;
   output?: unknown;
+  error?: string;
 };
+
+/** An entry with its place in the history. */
+export type Placed<Kind extends Event['kind']> = Extract<Entry, { kind: Kind }> & { place: number };
 
 export interface Violation {
   check: string;
@@ -81,11 +100,28 @@ export function operationsOf(history: readonly Entry[]): Operation[] {
       const unfinished = { end: Infinity, endMs: Infinity, outcome: 'unknown' } as const;
       operations.set(entry.call, { ...entry, start: place, startMs: entry.atMs, ...unfinished });
     } else if (entry.kind === 'return') {
-      const { outcome, output, atMs: endMs } = entry;
-      Object.assign(operations.get(entry.call)!, { end: place, endMs, outcome, output });
+      const { outcome, output, error, atMs: endMs } = entry;
+      Object.assign(operations.get(entry.call)!, { end: place, endMs, outcome, output, error });
     }
   }
   return [...operations.values()];
+}
+
+export function entriesOf<Kind extends Event['kind']>(history: readonly Entry[], kind: Kind): Placed<Kind>[] {
+  return history.flatMap((entry, place) =>
+    entry.kind === kind ? [{ ...entry, place } as Placed<Kind>] : [],
+  );
+}
+
+/** Whether a client was connected all the way from one place to another. */
+export type Steadiness = (span: { who: string; start: number; end: number }) => boolean;
+
+export function steadinessOf(history: readonly Entry[]): Steadiness {
+  const changes = groupBy(entriesOf(history, 'link'), ({ who }) => who);
+  return ({ who, start, end }) => {
+    const last = changes.get(who)?.findLast(({ place }) => place < end);
+    return !last || (last.state === 'connected' && last.place < start);
+  };
 }
 
 export function only<Op extends Intent['op']>(operations: readonly Operation[], op: Op): Operation<Op>[] {
@@ -94,6 +130,15 @@ export function only<Op extends Intent['op']>(operations: readonly Operation[], 
 
 export const succeeded = ({ outcome }: { outcome: Outcome }): boolean => outcome === 'ok';
 export const mayHaveHappened = ({ outcome }: { outcome: Outcome }): boolean => outcome !== 'failed';
+
+/** Whether a try said no, as against failing. */
+export const wasRefused = ({ outcome, error }: Operation): boolean => outcome === 'failed' && !error;
+
+export function fits(wanted: Claim, held: readonly Claim[], size: number): boolean {
+  if (wanted.mode !== 'permits')
+    return held.every(({ mode }) => mode === 'shared' && wanted.mode === 'shared');
+  return held.reduce((sum, { permits }) => sum + permits!, wanted.permits!) <= size;
+}
 
 export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();

@@ -1,23 +1,36 @@
 /** Random uses of whatever gives a hold. Each is a few calls, and leaves nothing held. */
-import { Task, TimeUnit, type ExclusiveHold, type Hold, type Lock } from 'zookeeper-concurrent';
+import {
+  LeaderElection,
+  Task,
+  TimeUnit,
+  type ExclusiveHold,
+  type Hold,
+  type Lock,
+} from 'zookeeper-concurrent';
 import { REFUSED, type Actor, type Call } from './actor.js';
 import type { Dice } from './dice.js';
 import type { Claim } from './history.js';
+import { standInHold } from './stand-in-hold.js';
 
 export const EXCLUSIVE: Claim = { mode: 'exclusive' };
-const SHARED: Claim = { mode: 'shared' };
-const acquire = (wanted?: Claim) => ({ op: 'acquire', wanted }) as const;
+export const SHARED: Claim = { mode: 'shared' };
+const IN_MONITOR = { op: 'acquire' } as const;
+
+export const acquire = (wanted: Claim, isFair: boolean) => ({ op: 'acquire', wanted, isFair }) as const;
 
 export const someTimeout = (dice: Dice): number => dice.pick([0, 2, 10, 50, 400]);
 
-function somePatience(call: Call, dice: Dice) {
+export function somePatience(call: Call, dice: Dice) {
   return {
     timeout: dice.chance(0.25) ? someTimeout(dice) : undefined,
     signal: dice.chance(0.5) ? call.signal : undefined,
   };
 }
 
-async function thenRelease(hold: Hold | null, body: (hold: Hold) => Promise<unknown>): Promise<unknown> {
+export async function thenRelease(
+  hold: Hold | null,
+  body: (hold: Hold) => Promise<unknown>,
+): Promise<unknown> {
   if (!hold) return REFUSED;
   try {
     await body(hold);
@@ -29,6 +42,30 @@ async function thenRelease(hold: Hold | null, body: (hold: Hold) => Promise<unkn
   return hold.release();
 }
 
+/** An untimed `tryLock`, and its `unlock`. */
+export function underTryLock(lock: Lock, call: Call, body: (hold: Hold) => Promise<unknown>) {
+  return Task.run(async () => {
+    const hold = (await lock.tryLock()) ? standInHold(call.actor.client, () => lock.unlock()) : null;
+    return await thenRelease(hold, body);
+  });
+}
+
+/** Branches that each re-enter an exclusive hold, and so must take turns. */
+async function asSiblings(lock: Lock, { actor, id }: Call, dice: Dice): Promise<void> {
+  let inside = 0;
+  const sibling = async () => {
+    await actor.setting.sleep(dice.pick([0, 0, 2]));
+    await lock.withLock(async () => {
+      actor.insist(++inside === 1, 'siblings', `${inside} scopes of ${id} ran at once`);
+      await actor.setting.sleep(dice.pick([0, 1, 5]));
+      if (dice.chance(0.3)) await lock.withLock(() => undefined);
+      inside--;
+    });
+  };
+  for (const result of await Promise.allSettled([sibling(), sibling(), sibling()]))
+    if (result.status === 'rejected') throw result.reason;
+}
+
 /** Takes a lock in one of the ways that a caller may. */
 function underLock(lock: Lock, call: Call, dice: Dice, body: (hold: Hold) => Promise<unknown>) {
   const { timeout, signal } = somePatience(call, dice);
@@ -38,6 +75,7 @@ function underLock(lock: Lock, call: Call, dice: Dice, body: (hold: Hold) => Pro
     () => lock.withLock(() => lock.withLock(body), { timeout, signal }),
     () => Task.run(async () => thenRelease(await take(), body)),
     async () => thenRelease(await take(), body),
+    dice.pick([async () => thenRelease(await lock.tryHold(), body), () => underTryLock(lock, call, body)]),
   ])();
 }
 
@@ -45,9 +83,11 @@ const stay = (call: Call, claim: Claim, dice: Dice) => (hold: Hold) =>
   call.holding(hold, claim, (witness) => witness.stay(dice));
 
 export function lock(actor: Actor, dice: Dice) {
-  return actor.call('/lock', acquire(EXCLUSIVE), (call) =>
-    underLock(actor.primitives.lock, call, dice, stay(call, EXCLUSIVE, dice)),
-  );
+  const { lock } = actor.primitives;
+  const alone = (call: Call) => underLock(lock, call, dice, stay(call, EXCLUSIVE, dice));
+  const branching = (call: Call) =>
+    lock.withLock((hold) => call.holding(hold, EXCLUSIVE, () => asSiblings(lock, call, dice)));
+  return actor.call('/lock', acquire(EXCLUSIVE, actor.fair), dice.chance(0.15) ? branching : alone);
 }
 
 export function readWrite(actor: Actor, dice: Dice) {
@@ -67,7 +107,7 @@ export function readWrite(actor: Actor, dice: Dice) {
   const read = (call: Call) => underLock(reading, call, dice, stay(call, SHARED, dice));
   const write = (call: Call) => underLock(writing, call, dice, stay(call, EXCLUSIVE, dice));
   const use = dice.pick([read, read, write, downgrade]);
-  return actor.call('/read-write', acquire(use === read ? SHARED : EXCLUSIVE), use);
+  return actor.call('/read-write', acquire(use === read ? SHARED : EXCLUSIVE, actor.fair), use);
 }
 
 function usePermits(actor: Actor, which: 'semaphore' | 'resizable', dice: Dice) {
@@ -89,7 +129,7 @@ function usePermits(actor: Actor, which: 'semaphore' | 'resizable', dice: Dice) 
   const tried = async (call: Call) =>
     thenRelease(await semaphore.tryHold(permits, { timeout: someTimeout(dice) }), stay(call, claim, dice));
   const use = permits === 2 && dice.chance(0.5) ? releaseInTwo : dice.pick([scoped, scoped, tried]);
-  return actor.call(`/${which}`, acquire(claim), use);
+  return actor.call(`/${which}`, acquire(claim, actor.fair), use);
 }
 
 export function semaphore(actor: Actor, dice: Dice) {
@@ -107,7 +147,7 @@ export function condition(actor: Actor, dice: Dice) {
   const { monitor, gate } = actor.primitives;
   const changed = monitor.newCondition('changed');
   const inMonitor = (body: (call: Call, hold: ExclusiveHold) => Promise<unknown>) =>
-    actor.call('/monitor', acquire(), (call) => monitor.withLock((hold) => body(call, hold)));
+    actor.call('/monitor', IN_MONITOR, (call) => monitor.withLock((hold) => body(call, hold)));
 
   const timedWait = async (call: Call, hold: ExclusiveHold) => {
     await stay(call, EXCLUSIVE, dice)(hold);
@@ -136,7 +176,7 @@ export function condition(actor: Actor, dice: Dice) {
 
 export function signalAll(actor: Actor) {
   const { monitor } = actor.primitives;
-  return actor.call('/monitor', acquire(), (call) =>
+  return actor.call('/monitor', IN_MONITOR, (call) =>
     monitor.withLock((hold) =>
       call.holding(hold, EXCLUSIVE, () =>
         actor.call('/monitor', { op: 'signalAll' }, async () => {
@@ -148,21 +188,27 @@ export function signalAll(actor: Actor) {
   );
 }
 
+/** Records the candidates that stand in line. Each goes by the id of its call. */
+async function noteCandidates(actor: Actor): Promise<void> {
+  const { client } = actor;
+  // The line is reaped once it is empty, which it may be if this leader has lost its session.
+  const names = await client.getChildren('/election').catch(() => []);
+  for (const node of await Promise.all(names.map((name) => client.getData(`/election/${name}`))))
+    if (node) actor.record({ kind: 'queued', call: (JSON.parse(String(node.data)) as { id: string }).id });
+}
+
 export function election(actor: Actor, dice: Dice) {
-  const { election } = actor.primitives;
-  return actor.call('/election', acquire(EXCLUSIVE), (call) =>
-    election.lead(
+  return actor.call('/election', acquire(EXCLUSIVE, true), (call) => {
+    const election = new LeaderElection(actor.client, '/election', { id: call.id });
+    return election.lead(
       (hold) =>
         call.holding(hold, EXCLUSIVE, async (witness) => {
           const leader = await election.getLeader();
-          actor.insist(
-            leader === actor.name || !hold.isValid(),
-            'election',
-            `it leads, but ${leader} is named`,
-          );
+          actor.insist(leader === call.id || !hold.isValid(), 'election', `it leads, but ${leader} is named`);
+          if (dice.chance(0.3)) await noteCandidates(actor);
           await witness.stay(dice);
         }),
       somePatience(call, dice),
-    ),
-  );
+    );
+  });
 }

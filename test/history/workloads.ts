@@ -1,6 +1,6 @@
 /** What the simulation and the chaos run make their clients do, and how both begin and end. */
 import { firstValueFrom } from 'rxjs';
-import { CyclicBarrier } from 'zookeeper-concurrent';
+import { CyclicBarrier, LeaderElection } from 'zookeeper-concurrent';
 import { GATE_KEYS, QUEUE_CAPACITY, SEMAPHORE_SIZE, type Actor } from './actor.js';
 import * as cells from './cell-workloads.js';
 import type { Dice } from './dice.js';
@@ -44,7 +44,7 @@ export async function endVigils(auditor: Actor, workloads: readonly Workload[]):
 
 /** With everyone else done, takes all of each primitive and reads its final state. */
 export async function audit(auditor: Actor, workloads: readonly Workload[]): Promise<void> {
-  const { lock, readWrite, semaphore, resizable, election, queue, topic, group } = auditor.primitives;
+  const { lock, readWrite, semaphore, resizable, queue, topic, group } = auditor.primitives;
   const use = (path: string, body: () => Promise<unknown>) =>
     auditor.call(path, { op: 'other', what: 'audit' }, body);
   const nothing = () => undefined;
@@ -54,17 +54,12 @@ export async function audit(auditor: Actor, workloads: readonly Workload[]): Pro
     semaphore: () => use('/semaphore', () => semaphore.withPermits(SEMAPHORE_SIZE, nothing)),
     resizable: () => use('/resizable', () => resizable.withPermits(2, nothing)),
     condition: () => holds.signalAll(auditor),
-    election: () => use('/election', () => election.lead(nothing)),
+    election: () => use('/election', () => new LeaderElection(auditor.client, '/election').lead(nothing)),
     latch: () => cells.readLatch(auditor),
     barrier: () => auditBarriers(auditor),
     ownerless: () => cells.readOwnerless(auditor),
     counter: () => cells.readCounter(auditor),
-    queue: () =>
-      auditor.call('/queue', { op: 'drain' }, async () => {
-        const items: string[] = [];
-        for (let item; (item = await queue.poll()) !== undefined;) items.push(item);
-        return items;
-      }),
+    queue: () => cells.drain(auditor, '/queue', queue),
     topic: () => use('/topic', () => topic.publish('audit')),
     group: () =>
       use('/group', async () => {

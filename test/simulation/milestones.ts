@@ -1,7 +1,10 @@
 /** Tells, from outside the library, which of its rarer paths a run took. A check of a path never taken proves nothing. */
-import type { Write } from '../../src/core/connection.js';
+import { dirname } from 'node:path/posix';
+import type { Results, Write } from '../../src/core/connection.js';
 import type { Activity, MemoryServer, Message } from '../../src/testing/memory/server.js';
-import { operationsOf, succeeded, type Entry } from '../history/history.js';
+import { entriesOf, operationsOf, succeeded, type Entry } from '../history/history.js';
+import { SHORT_LINE } from './episodes/lines.js';
+import { appliedWrites, OUTSIDER } from './server-view.js';
 
 export const MILESTONES = [
   'hand-off',
@@ -20,9 +23,26 @@ export const MILESTONES = [
   'lost hold',
   'abort',
   'unknown outcome',
+  'turn-taking',
+  'a try pushing a loser aside',
+  'stalled head removed',
+  'lingering last state',
+  'dismissed waiter',
+  'first resize under holders',
+  'drained permits',
+  'size raised by a drain',
+  'shortcut in a long line',
+  'fair caller seen in line',
+  'holder told of a delete',
+  "waiter's node deleted",
+  'dead waiter',
+  'returned item',
+  'item in an error',
 ] as const;
 
 type Milestone = (typeof MILESTONES)[number];
+
+const LIFE_FOLDER = /\/~[\da-f-]{36}$/;
 
 const creates = (writes: readonly Write[], part: string): boolean =>
   writes.some(({ op, path }) => op === 'create' && path.includes(part));
@@ -32,7 +52,11 @@ export class Milestones {
   readonly #readers = new Set<string>();
   #counterWrites = 0;
 
-  constructor(private readonly server: MemoryServer) {
+  constructor(
+    private readonly server: MemoryServer,
+    private readonly ownerOf: (node: string) => string | undefined,
+    private readonly nameOf: (endpoint: number) => string | undefined,
+  ) {
     server.observe((activity) => this.#observe(activity));
   }
 
@@ -68,13 +92,71 @@ export class Milestones {
       'barrier trip with an action',
       done.some((operation) => operation.op === 'arrive' && operation.hasAction),
     );
+    const drained = done.filter(({ op }) => op === 'drainPermits').map(({ output }) => output as number);
+    this.#mark(
+      'drained permits',
+      drained.some((permits) => permits > 0),
+    );
+    this.#mark(
+      'size raised by a drain',
+      drained.some((permits) => permits < 0),
+    );
+    this.#judgeLines(history);
+    this.#judgeQueue(history);
     return this.#reached;
+  }
+
+  #judgeLines(history: readonly Entry[]): void {
+    const [queued, grants] = [entriesOf(history, 'queued'), entriesOf(history, 'granted')];
+    const killed = new Set(entriesOf(history, 'killed').map(({ who }) => who));
+    const lost = new Set(entriesOf(history, 'ended').flatMap(({ hold, lost }) => (lost ? [hold] : [])));
+    const unfinished = new Set(
+      operationsOf(history).flatMap(({ call, end }) => (end === Infinity ? [call] : [])),
+    );
+    const granted = new Set(grants.map(({ call }) => call));
+    this.#mark(
+      'fair caller seen in line',
+      queued.some(({ call }) => granted.has(call)),
+    );
+    this.#mark(
+      'dead waiter',
+      queued.some(({ who, call }) => killed.has(who) && unfinished.has(call) && !granted.has(call)),
+    );
+    for (const { node, held } of entriesOf(history, 'deleted')) {
+      this.#mark("waiter's node deleted", !held);
+      this.#mark(
+        'holder told of a delete',
+        grants.some((grant) => grant.node === node && lost.has(grant.hold)),
+      );
+    }
+  }
+
+  #judgeQueue(history: readonly Entry[]): void {
+    const items = entriesOf(history, 'received').map(({ item }) => item);
+    this.#mark('returned item', new Set(items).size < items.length);
+    this.#mark(
+      'item in an error',
+      operationsOf(history).some(
+        ({ op, outcome, output }) => op === 'take' && outcome === 'unknown' && !!output,
+      ),
+    );
   }
 
   #observe(activity: Activity): void {
     if (activity.kind === 'sessionEnded') this.#mark('expiry', activity.reason === 'expired');
-    if (activity.kind !== 'served' || !activity.reply.ok) return;
-    const { request } = activity;
+    if (activity.kind !== 'served') return;
+    const { request, reply } = activity;
+    if (
+      request.op === 'exists' &&
+      /^\/longLine-\d+\/_c_.*-(lock|leader)-/.test(request.path) &&
+      !reply.ok &&
+      !this.#reached.has('shortcut in a long line')
+    )
+      this.#mark('shortcut in a long line', this.#siblingsOf(request.path).length >= SHORT_LINE / 2);
+    if (!reply.ok) return;
+    if (request.op === 'getData' && LIFE_FOLDER.test(request.path))
+      this.#mark('lingering last state', (reply.value as Results['getData']).data.length > 0);
+    this.#observeWrites(appliedWrites(activity), this.nameOf(activity.endpoint));
     if (request.op === 'getData' && request.watch && !this.#reached.has('on deck'))
       this.#mark('on deck', this.#isLastInLock(request.path));
     if (request.op !== 'multi') return;
@@ -83,6 +165,25 @@ export class Milestones {
     this.#mark('downgrade', creates(writes, '__READ__'));
     this.#mark('partial release', creates(writes, '-permits-'));
     this.#mark('resize', creates(writes, '/resizable/') && creates(writes, '/receipt-'));
+  }
+
+  #observeWrites(writes: readonly Write[], who: string | undefined): void {
+    this.#mark('turn-taking', creates(writes, '/turns/_c_'));
+    for (const write of writes) {
+      const owner = this.ownerOf(write.path);
+      if (write.op === 'delete' && owner && who !== OUTSIDER) {
+        this.#mark('a try pushing a loser aside', writes[0]!.op === 'setData');
+        this.#mark('stalled head removed', writes.length === 1 && owner !== who && write.path.includes('/~'));
+      }
+      if (write.op === 'setData') this.#mark('dismissed waiter', write.data.includes('"destroyed":true'));
+      if (write.op === 'create' && /^\/resize-\d+\/~state$/.test(write.path))
+        this.#mark('first resize under holders', this.#siblingsOf(write.path).length > 0);
+    }
+  }
+
+  /** The contenders in the same folder. */
+  #siblingsOf(path: string): string[] {
+    return this.server.paths().filter((other) => other.startsWith(`${dirname(path)}/_c_`));
   }
 
   /** Nobody is behind the last node, so a watch on it is its own waiter's, who is on deck. */

@@ -2,6 +2,11 @@
 import fc from 'fast-check';
 import { QUEUE_CAPACITY } from '../history/actor.js';
 import { ALL_WORKLOADS, type Workload } from '../history/workloads.js';
+import { EPISODES, type EpisodeName } from './episodes/index.js';
+
+/** A workload takes one client a few calls, and an episode is a whole story. */
+export type Activity = Workload | EpisodeName;
+const ALL_ACTIVITIES = [...ALL_WORKLOADS, ...Object.keys(EPISODES)] as Activity[];
 
 const FAULTS = [
   'cut',
@@ -12,6 +17,7 @@ const FAULTS = [
   'partition',
   'expire',
   'close',
+  'crash',
   'abort',
   'abort',
 ] as const;
@@ -30,7 +36,7 @@ export interface Fault {
 export interface Scenario {
   readonly seed: number;
   /** Few, so that the tasks contend. */
-  readonly workloads: readonly Workload[];
+  readonly workloads: readonly Activity[];
   readonly maxLatencyMs: number;
   readonly longHoldChance: number;
   /** A task is a list of steps, and a step is the seed from which it picks a workload and all its choices. */
@@ -44,7 +50,7 @@ const seeds = fc.noShrink(fc.noBias(fc.nat()));
 const upTo = <T>(maxLength: number, item: fc.Arbitrary<T>, minLength = 1) =>
   fc.array(item, { minLength, maxLength, size: 'max' });
 
-export function scenarios(workloads: readonly Workload[] = ALL_WORKLOADS): fc.Arbitrary<Scenario> {
+export function scenarios(workloads: readonly Activity[] = ALL_ACTIVITIES): fc.Arbitrary<Scenario> {
   const fault = fc.record({
     kind: fc.constantFrom(...FAULTS),
     after: fc.oneof(fc.nat(6), fc.nat(80), fc.nat(80)),
@@ -52,7 +58,7 @@ export function scenarios(workloads: readonly Workload[] = ALL_WORKLOADS): fc.Ar
     length: fc.oneof(fc.nat(20), fc.nat(250), fc.integer({ min: 100, max: 250 })),
   });
   const heartbeatFault = fc.record({
-    kind: fc.constantFrom('silence', 'partition', 'delay', 'expire', 'cut'),
+    kind: fc.constantFrom('silence', 'partition', 'delay', 'expire', 'cut', 'crash'),
     after: fc.nat(6),
     onWrite: fc.constant(false),
     length: fc.integer({ min: 0, max: 250 }),

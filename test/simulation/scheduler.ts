@@ -1,4 +1,5 @@
 /** The simulated network: it gives each message a random latency, and strikes where the scenario says. */
+import type { Request } from '../../src/core/connection.js';
 import type { Message, Network, Transit } from '../../src/testing/memory/server.js';
 import type { Dice } from '../history/dice.js';
 import type { Fault, Scenario } from './scenario.js';
@@ -34,6 +35,8 @@ class Series {
 }
 
 export class Scheduler implements Network {
+  /** When each request left its client. */
+  readonly sentAtMs = new WeakMap<Request, number>();
   #anywhere = new Series();
   #onHeartbeats = new Series();
 
@@ -55,6 +58,7 @@ export class Scheduler implements Network {
   }
 
   carry(transit: Transit): void {
+    if (transit.message.kind === 'request') this.sentAtMs.set(transit.message.request, this.time.nowMs);
     // Cubed, so that most messages are quick and a few are overtaken by whole exchanges on other links.
     this.time.exactlyAfter(this.dice.next() ** 3 * this.scenario.maxLatencyMs, () => this.#arrive(transit));
   }

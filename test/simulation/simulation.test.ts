@@ -6,16 +6,15 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { check, formatViolations } from '../history/checker.js';
 import { formatEntry } from '../history/history.js';
-import type { Workload } from '../history/workloads.js';
 import { MILESTONES } from './milestones.js';
-import { scenarios } from './scenario.js';
+import { scenarios, type Activity } from './scenario.js';
 import { ASSUMPTIONS, simulate } from './simulation.js';
 
 const { SIMULATION_RUNS, SIMULATION_SEED, SIMULATION_PATH: path, SIMULATION_WORKLOADS } = process.env;
-const DEFAULT_RUNS = 500;
+const DEFAULT_RUNS = 1000;
 const numRuns = Number(SIMULATION_RUNS ?? DEFAULT_RUNS);
 const seed = Number(SIMULATION_SEED ?? 1);
-const workloads = SIMULATION_WORKLOADS?.split(',') as Workload[] | undefined;
+const workloads = SIMULATION_WORKLOADS?.split(',') as Activity[] | undefined;
 
 test(`safety and progress hold in ${numRuns} scenarios`, { timeout: 300_000 + numRuns * 500 }, async () => {
   const reached = new Set<string>();

@@ -16,6 +16,7 @@ export class VirtualTime extends Platform {
   nowMs = 0;
   /** Latest first. Of those due together, the one set first fires first. */
   readonly #timers: Timer[] = [];
+  readonly #conditions = new Map<() => void, () => boolean>();
 
   constructor(private readonly dice: Dice) {
     super();
@@ -61,11 +62,22 @@ export class VirtualTime extends Platform {
     return this.exactlyAfter(Math.max(1, Math.trunc(delayMs)), callback);
   }
 
+  /** Resolves at the first moment between two timers at which the condition holds. */
+  until(condition: () => boolean): Promise<void> {
+    return new Promise((resolve) => this.#conditions.set(resolve, condition));
+  }
+
   /** Fires timers, letting all promise continuations run after each, until `isDone` or for `limitMs`. */
   run(limitMs: number, isDone: () => boolean, onError: (error: unknown) => void): Promise<void> {
     const endMs = this.nowMs + limitMs;
     return new Promise((resolve) => {
       const step = (): void => {
+        for (const [wake, condition] of this.#conditions) {
+          if (!condition()) continue;
+          this.#conditions.delete(wake);
+          wake();
+          return void setImmediate(step);
+        }
         const timer = this.#timers.at(-1);
         if (isDone() || !timer || timer.dueMs > endMs) return resolve();
         this.#timers.pop();

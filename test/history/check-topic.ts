@@ -1,24 +1,5 @@
-/** The checks of one queue and of one topic. Every item and message is unique. */
+/** The checks of one topic. Every message is unique. */
 import { mayHaveHappened, only, succeeded, type Operation, type Violation } from './history.js';
-
-export function* checkQueue(operations: readonly Operation[]): Iterable<Violation> {
-  const wrong = (message: string) => ({ check: 'queue', message });
-  const puts = new Map(only(operations, 'put').map((put) => [put.item, put]));
-  const [takes, drains] = [only(operations, 'take'), only(operations, 'drain').filter(succeeded)];
-  const takenBy = new Map<string, string>();
-  for (const { call, output, end } of [...takes.filter(succeeded), ...drains]) {
-    for (const item of [output].flat() as string[]) {
-      const put = puts.get(item);
-      if (!put || !mayHaveHappened(put) || put.start > end) yield wrong(`${call} took ${item}, never put`);
-      if (takenBy.has(item)) yield wrong(`${call} and ${takenBy.get(item)} both took ${item}`);
-      takenBy.set(item, call);
-    }
-  }
-  const lost = [...puts.values()].filter((put) => succeeded(put) && !takenBy.has(put.item));
-  const unsettled = takes.filter(({ outcome }) => outcome === 'unknown').length;
-  if (drains.length > 0 && lost.length > unsettled)
-    yield wrong(`${lost.map(({ item }) => item).join(', ')} vanished, with ${unsettled} takes unsettled`);
-}
 
 export function* checkTopic(operations: readonly Operation[]): Iterable<Violation> {
   const wrong = (message: string) => ({ check: 'topic', message });

@@ -1,0 +1,28 @@
+import type { Episode } from '../stage.js';
+import { anonymous } from './anonymous.js';
+import { destroyAtomic, destroyQueue } from './destroy-cells.js';
+import { destroyBarrier, destroyLatch } from './destroy-gates.js';
+import { destroySemaphore } from './destroy-semaphore.js';
+import { longLine, outsideDeletes } from './lines.js';
+import { resize } from './resize.js';
+import { abandonedTake, deadHead } from './takers.js';
+import { tries } from './tries.js';
+
+export const EPISODES = {
+  destroySemaphore,
+  destroyQueue,
+  destroyAtomic,
+  destroyLatch,
+  destroyBarrier,
+  resize,
+  tries,
+  anonymous,
+  longLine,
+  outsideDeletes,
+  deadHead,
+  abandonedTake,
+} satisfies Record<string, Episode>;
+
+export type EpisodeName = keyof typeof EPISODES;
+
+export const isEpisode = (name: string): name is EpisodeName => name in EPISODES;
