@@ -22,5 +22,8 @@ jobs:
         node: [20, 24]
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The upgrade tests build the last release from the history.
+          fetch-depth: 0
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: bash .ci/run
