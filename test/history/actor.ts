@@ -91,7 +91,8 @@ export class Actor {
   readonly primitives: ReturnType<typeof primitivesOf>;
   /** How often its link has been anything but connected. */
   outages = 0;
-  readonly #abortable = new Set<AbortController>();
+  /** By call. */
+  readonly #abortable = new Map<string, AbortController>();
   readonly #vigils = new Map<string, Promise<unknown>>();
   #lastId = 0;
 
@@ -139,7 +140,12 @@ export class Actor {
 
   /** Aborts one of the calls that have asked for a signal. */
   abortOne(dice: Dice): void {
-    if (this.#abortable.size > 0) dice.pick([...this.#abortable]).abort(new Interruption('aborted'));
+    if (this.#abortable.size > 0) this.abort(dice.pick([...this.#abortable.keys()]));
+  }
+
+  /** Does nothing unless that call is under way, and has asked for a signal. */
+  abort(call: string): void {
+    this.#abortable.get(call)?.abort(new Interruption('aborted'));
   }
 
   /** Leaves a call waiting without a time limit, through whatever faults come. There is one of each name at most. */
@@ -173,19 +179,19 @@ export class Call {
 
   constructor(
     readonly actor: Actor,
-    private readonly abortable: Set<AbortController>,
+    private readonly abortable: Map<string, AbortController>,
   ) {
     this.id = actor.uniqueId();
   }
 
   /** Asking for it lays the call open to `Actor.abortOne`. */
   get signal(): AbortSignal {
-    if (!this.#controller) this.abortable.add((this.#controller = new AbortController()));
+    if (!this.#controller) this.abortable.set(this.id, (this.#controller = new AbortController()));
     return this.#controller.signal;
   }
 
   finish(): void {
-    if (this.#controller) this.abortable.delete(this.#controller);
+    this.abortable.delete(this.id);
   }
 
   /** Records a hold, from now until `body` settles. `body` must not give the hold up. */

@@ -4,7 +4,7 @@ import type { Results, Write } from '../../src/core/connection.js';
 import type { Activity, MemoryServer, Message } from '../../src/testing/memory/server.js';
 import { entriesOf, operationsOf, succeeded, type Entry } from '../history/history.js';
 import { SHORT_LINE } from './episodes/lines.js';
-import { appliedWrites, OUTSIDER } from './server-view.js';
+import { appliedWrites, OUTSIDER, type ServerView } from './server-view.js';
 
 export const MILESTONES = [
   'hand-off',
@@ -54,11 +54,8 @@ export class Milestones {
 
   constructor(
     private readonly server: MemoryServer,
-    private readonly ownerOf: (node: string) => string | undefined,
-    private readonly nameOf: (endpoint: number) => string | undefined,
-  ) {
-    server.observe((activity) => this.#observe(activity));
-  }
+    private readonly view: ServerView,
+  ) {}
 
   lost(message: Message): void {
     if (message.kind !== 'reply' || !message.reply.ok) return;
@@ -142,7 +139,7 @@ export class Milestones {
     );
   }
 
-  #observe(activity: Activity): void {
+  observe(activity: Activity, who: string): void {
     if (activity.kind === 'sessionEnded') this.#mark('expiry', activity.reason === 'expired');
     if (activity.kind !== 'served') return;
     const { request, reply } = activity;
@@ -156,7 +153,7 @@ export class Milestones {
     if (!reply.ok) return;
     if (request.op === 'getData' && LIFE_FOLDER.test(request.path))
       this.#mark('lingering last state', (reply.value as Results['getData']).data.length > 0);
-    this.#observeWrites(appliedWrites(activity), this.nameOf(activity.endpoint));
+    this.#observeWrites(appliedWrites(activity), who);
     if (request.op === 'getData' && request.watch && !this.#reached.has('on deck'))
       this.#mark('on deck', this.#isLastInLock(request.path));
     if (request.op !== 'multi') return;
@@ -167,10 +164,10 @@ export class Milestones {
     this.#mark('resize', creates(writes, '/resizable/') && creates(writes, '/receipt-'));
   }
 
-  #observeWrites(writes: readonly Write[], who: string | undefined): void {
+  #observeWrites(writes: readonly Write[], who: string): void {
     this.#mark('turn-taking', creates(writes, '/turns/_c_'));
     for (const write of writes) {
-      const owner = this.ownerOf(write.path);
+      const owner = this.view.ownerOf(write.path);
       if (write.op === 'delete' && owner && who !== OUTSIDER) {
         this.#mark('a try pushing a loser aside', writes[0]!.op === 'setData');
         this.#mark('stalled head removed', writes.length === 1 && owner !== who && write.path.includes('/~'));

@@ -2,7 +2,7 @@
 import { basename, dirname } from 'node:path/posix';
 import type { Request, Results, Write } from '../../src/core/connection.js';
 import { idOf, notesOf, parseContender } from '../../src/format/contender-name.js';
-import type { Activity, MemoryServer } from '../../src/testing/memory/server.js';
+import type { Activity } from '../../src/testing/memory/server.js';
 import { fits, type Event } from '../history/history.js';
 import { nodeName, type LineTap } from './line-tap.js';
 
@@ -27,20 +27,15 @@ export function appliedWrites(activity: Activity): readonly Write[] {
 }
 
 export class ServerView {
-  /** The name of the client at each endpoint. */
-  readonly names = new Map<number, string>();
   readonly #contenders = new Map<string, Contender>();
   readonly #items = new Map<string, string>();
   readonly #expiries = new Map<string, number>();
 
   constructor(
-    server: MemoryServer,
     private readonly tap: LineTap,
     private readonly sentAtMs: WeakMap<Request, number>,
     private readonly record: (event: Event, who: string) => void,
-  ) {
-    server.observe((activity) => this.#observe(activity));
-  }
+  ) {}
 
   /** The nodes in all the lines at or below a path, oldest first: one client's, or everyone's. */
   contenders(path: string, who?: string): string[] {
@@ -61,9 +56,8 @@ export class ServerView {
     return this.#expiries.get(who) ?? 0;
   }
 
-  #observe(activity: Activity): void {
+  observe(activity: Activity, who: string): void {
     const { sessionId } = activity;
-    const who = this.names.get(activity.endpoint)!;
     if (activity.kind === 'sessionEnded') {
       if (activity.reason === 'expired') this.#expiries.set(who, this.expiriesOf(who) + 1);
       for (const [node, owner] of this.#contenders)
@@ -94,18 +88,19 @@ export class ServerView {
 
   #onJoin(node: string, contender: Contender): void {
     this.#contenders.set(node, contender);
-    const call = this.#callOf(node);
+    const call = this.callOf(node);
     if (call) this.record({ kind: 'queued', call }, contender.who);
   }
 
   #onDelete(node: string, who: string): void {
     const { name } = this.#contenders.get(node)!;
     if (who === OUTSIDER)
-      this.record({ kind: 'deleted', node: name, held: this.#holds(node), of: this.#callOf(node) }, who);
+      this.record({ kind: 'deleted', node: name, held: this.#holds(node), of: this.callOf(node) }, who);
     this.#contenders.delete(node);
   }
 
-  #callOf(node: string): string | undefined {
+  /** The fair call for which a node joined as that call began. */
+  callOf(node: string): string | undefined {
     return this.tap.callOf.get(idOf(basename(node)));
   }
 

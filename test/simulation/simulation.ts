@@ -1,28 +1,27 @@
 /** Runs one scenario: the production code on `MemoryEnsemble`, in virtual time. */
 import { vi } from 'vitest';
 import { MemoryEnsemble } from 'zookeeper-concurrent/testing';
-import { REAP_DELAY_MS } from '../../src/testing/memory/database.js';
 import { MemoryServer, type Transit } from '../../src/testing/memory/server.js';
-import { Actor, type Setting } from '../history/actor.js';
+import type { Setting } from '../history/actor.js';
 import type { Assumptions } from '../history/checker.js';
 import { Dice } from '../history/dice.js';
 import { operationsOf, type Entry, type Event } from '../history/history.js';
 import { audit, declareSizes, endVigils, WORKLOADS, type Workload } from '../history/workloads.js';
 import { EPISODES, isEpisode } from './episodes/index.js';
+import { Fleet, type Seat } from './fleet.js';
 import { LineTap } from './line-tap.js';
 import { Milestones } from './milestones.js';
 import type { Fault, Scenario } from './scenario.js';
 import { Scheduler } from './scheduler.js';
-import { OUTSIDER, ServerView } from './server-view.js';
-import { Stage, type World } from './stage.js';
+import { ServerView } from './server-view.js';
+import { Stage } from './stage.js';
 import { VirtualTime } from './virtual-time.js';
+import { World } from './world.js';
 
 const SESSION_TIMEOUT_MS = 2000;
 /** Longer than any fault, and than the expiry that may follow it. */
 const SETTLE_MS = 4 * SESSION_TIMEOUT_MS;
 const TIME_LIMIT_MS = 300 * SESSION_TIMEOUT_MS;
-/** An episode is as much work as a whole task. The steps that would start more do nothing. */
-const MAX_EPISODES = 4;
 const TRANSIENT_NODE = /\/_c_|\/receipt-|\.claim$/;
 /** The workloads queue behind anonymous holds on purpose. */
 const EXPECTED_WARNING = /anonymous lock/;
@@ -47,28 +46,14 @@ export async function simulate(scenario: Scenario): Promise<Run> {
   return await new Simulation(scenario, time, dice, tap).run();
 }
 
-/** One process. When its client is closed, or crashes, it opens another, as a restarted process would. */
-interface Seat {
-  readonly fair: boolean;
-  actor: Promise<Actor>;
-}
-
 class Simulation {
   readonly #history: Entry[] = [];
   readonly #scheduler: Scheduler;
   readonly #server: MemoryServer;
   readonly #ensemble: MemoryEnsemble;
   readonly #milestones: Milestones;
-  readonly #setting: Setting;
-  readonly #actors: Actor[] = [];
-  readonly #victims = new Map<number, { actor: Actor; seat: Seat }>();
-  readonly #view: ServerView;
-  readonly #seats: Seat[] = [];
-  readonly #crashed = new Set<string>();
-  readonly #episodes: string[] = [];
-  readonly #audits: ((auditor: Actor) => Promise<void>)[] = [];
-  #outsider: Promise<Actor> | undefined;
-  #opened = 0;
+  readonly #fleet: Fleet;
+  readonly #world: World;
 
   constructor(
     private readonly scenario: Scenario,
@@ -79,26 +64,26 @@ class Simulation {
     this.#scheduler = new Scheduler(scenario, time, dice, (fault, transit) => this.#strike(fault, transit));
     this.#server = new MemoryServer(this.#scheduler, time);
     this.#ensemble = new MemoryEnsemble(this.#server);
-    // It comes first, so that it still finds the owner of a node that is being deleted.
-    this.#milestones = new Milestones(
-      this.#server,
-      (node) => this.#view.ownerOf(node),
-      (endpoint) => this.#view.names.get(endpoint),
-    );
-    this.#view = new ServerView(this.#server, tap, this.#scheduler.sentAtMs, (event, who) =>
-      this.#record(event, who),
-    );
-    this.#setting = {
+    const setting: Setting = {
       sessionTimeout: SESSION_TIMEOUT_MS,
       longHoldChance: scenario.longHoldChance,
       now: () => time.nowMs,
-      sleep: (ms) => new Promise((resolve) => time.shortly(ms, resolve)),
+      sleep: (ms) => this.#world.sleep(ms),
       write: (entry) => {
-        if (this.#crashed.has(entry.who)) return;
         this.#history.push(entry.kind === 'granted' ? { ...entry, node: tap.nodeOf.get(entry.call) } : entry);
         this.#milestones.recorded(entry);
       },
     };
+    this.#fleet = new Fleet(this.#ensemble, time, setting);
+    const view = new ServerView(tap, this.#scheduler.sentAtMs, (event, who) => this.#record(event, who));
+    this.#world = new World(view, this.#fleet, time);
+    this.#milestones = new Milestones(this.#server, view);
+    this.#server.observe((activity) => {
+      const who = this.#fleet.nameAt(activity.endpoint) ?? 'a client that is still connecting';
+      // In this order, since the view forgets the owner of a node that is deleted.
+      this.#milestones.observe(activity, who);
+      view.observe(activity, who);
+    });
   }
 
   async run(): Promise<Run> {
@@ -127,148 +112,66 @@ class Simulation {
   async #play(): Promise<void> {
     const { clients } = this.scenario;
     const workloads = this.scenario.workloads.filter((name): name is Workload => !isEpisode(name));
-    const declarer = await this.#open(true);
+    const declarer = await this.#fleet.open();
     await declareSizes(declarer, workloads);
     await declarer.client.close();
-    const seats = this.#seats;
-    for (const { fair } of clients) seats.push(this.#seat({ fair } as Seat));
-    await Promise.all(seats.map(({ actor }) => actor));
+    for (const { fair } of clients) this.#fleet.addSeat(fair);
+    await this.#fleet.seated();
+    const { seats } = this.#fleet;
 
     this.#scheduler.startFaults();
     await Promise.all(clients.flatMap(({ tasks }, i) => tasks.map((steps) => this.#work(seats[i]!, steps))));
     this.#scheduler.stopFaults();
-    await this.#setting.sleep(SETTLE_MS);
+    await this.#world.sleep(SETTLE_MS);
     this.#record({ kind: 'healed' });
 
-    const auditor = await this.#open(true);
+    const auditor = await this.#fleet.open();
     await endVigils(auditor, workloads);
-    await Promise.all(this.#actors.map((actor) => actor.vigilsEnded()));
-    await this.#setting.sleep(SESSION_TIMEOUT_MS / 4);
+    await Promise.all(this.#fleet.everyone.map((actor) => actor.vigilsEnded()));
+    await this.#world.sleep(SESSION_TIMEOUT_MS / 4);
     this.#findLeftovers();
     await audit(auditor, workloads);
-    for (const own of this.#audits) await own(auditor);
-    await this.#setting.sleep(2 * REAP_DELAY_MS);
-    await this.#auditEpisodes(auditor);
-    await Promise.all(this.#actors.map(({ client }) => client.close()));
+    await this.#world.audit(auditor, new Set(operationsOf(this.#history).map(({ path }) => path)));
+    await Promise.all(this.#fleet.everyone.map(({ client }) => client.close()));
   }
 
   async #work(seat: Seat, steps: readonly number[]): Promise<void> {
     for (const step of steps) {
       const dice = new Dice(step);
-      if (dice.chance(0.3)) await this.#setting.sleep(dice.pick([1, 5, 20, 150]));
+      if (dice.chance(0.3)) await this.#world.sleep(dice.pick([1, 5, 20, 150]));
       const name = dice.pick(this.scenario.workloads);
-      if (!isEpisode(name)) await WORKLOADS[name](await seat.actor, dice);
-      else if (this.#episodes.length < MAX_EPISODES) {
-        const path = `/${name}-${this.#episodes.length}`;
-        this.#episodes.push(path);
-        await EPISODES[name](new Stage(this.#world(), path, dice), dice);
-      }
+      if (isEpisode(name)) {
+        const path = this.#world.newPath(name);
+        if (path) await EPISODES[name](new Stage(this.#world, path, dice), dice);
+      } else await WORKLOADS[name](await seat.actor, dice);
     }
-  }
-
-  #world(): World {
-    return {
-      server: this.#view,
-      actors: () => Promise.all(this.#seats.map(({ actor }) => actor)),
-      outsider: () => (this.#outsider ??= this.#open(true, OUTSIDER)),
-      sleep: (ms) => this.#setting.sleep(ms),
-      until: (condition) => this.time.until(condition),
-      partition: (actor, lengthMs) => {
-        this.#record({ kind: 'fault', what: `partition (${lengthMs} ms)` }, actor.name);
-        this.#cutOff(actor, 'partition', lengthMs);
-      },
-      end: (actor, how) => {
-        this.#record({ kind: 'fault', what: how }, actor.name);
-        this.#end(actor, how);
-      },
-      atTheEnd: (audit) => this.#audits.push(audit),
-    };
-  }
-
-  /** An episode ends by destroying whatever it has stored, so nothing of it may be left. */
-  async #auditEpisodes(auditor: Actor): Promise<void> {
-    const lives = operationsOf(this.#history).map(({ path }) => path);
-    for (const life of new Set(lives)) {
-      const path = this.#episodes.find((each) => life.startsWith(each));
-      if (!path) continue;
-      await auditor.call(life, { op: 'other', what: 'audit' }, async () => {
-        const left = () => this.#server.paths().filter((node) => node.startsWith(path));
-        auditor.insist(
-          !(await auditor.client.exists(path)),
-          'leftovers',
-          `${left().join(' ')} outlived the episode`,
-        );
-      });
-    }
-  }
-
-  async #open(fair: boolean, name = `c${this.#opened++}`): Promise<Actor> {
-    const options = { name, sessionTimeout: SESSION_TIMEOUT_MS, connectTimeout: TIME_LIMIT_MS };
-    const actor = new Actor(name, await this.#ensemble.connect(options), this.#setting, fair);
-    this.#actors.push(actor);
-    this.#view.names.set(this.#ensemble.endpointOf(actor.client).id, name);
-    return actor;
-  }
-
-  #seat(seat: Seat): Seat {
-    seat.actor = this.#open(seat.fair).then((actor) => {
-      this.#victims.set(this.#ensemble.endpointOf(actor.client).id, { actor, seat });
-      return actor;
-    });
-    return seat;
   }
 
   #strike({ kind, length }: Fault, transit: Transit): void {
     const { message, direction } = transit;
     const lengthMs = (length / 100) * SESSION_TIMEOUT_MS;
-    const victim = this.#victims.get(transit.endpoint);
+    const actor = this.#fleet.seatedAt(transit.endpoint);
     const about = 'request' in message ? `${message.kind} ${message.request.op}` : message.kind;
-    this.#record(
-      { kind: 'fault', what: `${kind} (${lengthMs} ms) at ${about} ${direction}` },
-      victim?.actor.name,
-    );
+    this.#record({ kind: 'fault', what: `${kind} (${lengthMs} ms) at ${about} ${direction}` }, actor?.name);
     if (kind === 'delay') return void this.time.exactlyAfter(lengthMs, () => transit.deliver());
     // A client that is still connecting, or has been closed, can only lose its link.
-    if (kind === 'cut' || !victim) {
+    if (kind === 'cut' || !actor) {
       this.#milestones.lost(message);
       return transit.cut();
     }
-    const { actor } = victim;
     if (kind === 'silence' || kind === 'partition') {
-      this.#cutOff(actor, kind, lengthMs);
+      this.#fleet.cutOff(actor, kind, lengthMs);
       return transit.deliver();
     }
     const blows = {
       expire: () => this.#ensemble.expire(actor.client),
       abort: () => actor.abortOne(this.dice),
-      close: () => this.#end(actor, 'close'),
-      crash: () => this.#end(actor, 'crash'),
+      close: () => this.#fleet.end(actor, 'close'),
+      crash: () => this.#fleet.end(actor, 'crash'),
     };
     // The blow falls somewhere among the continuations that the message sets off.
     afterMicrotasks(this.dice.between(0, 30), blows[kind]);
     transit.deliver();
-  }
-
-  #end(actor: Actor, how: 'close' | 'crash'): void {
-    const { id } = this.#ensemble.endpointOf(actor.client);
-    const victim = this.#victims.get(id);
-    if (!victim) return;
-    this.#victims.delete(id);
-    if (how === 'crash') {
-      // Nothing more of it reaches the server or the history. Closing it only ends its calls and its timers.
-      this.#record({ kind: 'killed' }, actor.name);
-      this.#crashed.add(actor.name);
-      this.#ensemble.partition(actor.client);
-    }
-    void actor.client.close();
-    this.#seat(victim.seat);
-  }
-
-  #cutOff(actor: Actor, how: 'silence' | 'partition', lengthMs: number): void {
-    if (this.#crashed.has(actor.name)) return;
-    const endpoint = this.#ensemble.endpointOf(actor.client);
-    endpoint[how]();
-    this.time.exactlyAfter(lengthMs, () => this.#crashed.has(actor.name) || endpoint.heal());
   }
 
   #findLeftovers(): void {

@@ -2,25 +2,9 @@
 import { REFUSED, type Actor } from '../history/actor.js';
 import type { Dice } from '../history/dice.js';
 import type { Outcome } from '../history/history.js';
-import type { ServerView } from './server-view.js';
+import type { World } from './world.js';
 
 export type Episode = (stage: Stage, dice: Dice) => Promise<void>;
-
-/** What a stage needs of the simulation. */
-export interface World {
-  readonly server: ServerView;
-  /** The clients that are open now. Any of them may be closed, or crash, at any moment. */
-  actors(): Promise<Actor[]>;
-  outsider(): Promise<Actor>;
-  sleep(ms: number): Promise<void>;
-  /** The condition is tested after each step of the simulation. */
-  until(condition: () => boolean): Promise<void>;
-  partition(actor: Actor, lengthMs: number): void;
-  /** Another client takes its place. */
-  end(actor: Actor, how: 'close' | 'crash'): void;
-  /** Leaves something to be done once the faults are over and everyone is idle. */
-  atTheEnd(audit: (auditor: Actor) => Promise<void>): void;
-}
 
 /** A call that is under way. */
 export interface Pending {
@@ -58,10 +42,8 @@ export class Stage {
     while (pairs.length === 0) {
       const introduce = async (actor: Actor) => {
         const object = make(actor);
-        const outcome = await actor.call(
-          this.path,
-          { op: 'other', what: 'look' },
-          async () => void (await use(object)),
+        const outcome = await actor.call(this.path, { op: 'other', what: 'look' }, () =>
+          use(object).then(() => undefined),
         );
         if (outcome === 'ok') pairs.push([actor, object]);
       };

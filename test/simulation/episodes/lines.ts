@@ -56,7 +56,7 @@ function turnsAt({ path }: Stage, kind: Kind, isFair: (actor: Actor) => boolean,
     return actor.call(path, acquire(claim, isFair(actor)), (call) =>
       take((hold) => call.holding(hold, claim, stay), {
         timeout: dice.chance(0.1) ? dice.pick([50, 200, 400]) : undefined,
-        signal: dice.chance(0.3) ? call.signal : undefined,
+        signal: dice.chance(0.7) ? call.signal : undefined,
       }),
     );
   };
@@ -85,6 +85,13 @@ export async function longLine(stage: Stage, dice: Dice): Promise<void> {
   let [hasFormed, left] = [false, 0];
   const stay = async (witness: Witness) => {
     await witness.stayUntil(() => hasFormed);
+    // The one behind a quitter must not take its going for the holder's.
+    const next = dice.chance(0.25) && world.server.contenders(stage.path)[1];
+    const quitter = next && world.server.callOf(next);
+    if (quitter) {
+      for (const actor of await world.actors()) actor.abort(quitter);
+      await stage.pause();
+    }
     await witness.stay(dice, 0);
   };
 

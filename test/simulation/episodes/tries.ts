@@ -45,7 +45,7 @@ export async function tries(stage: Stage, dice: Dice): Promise<void> {
 
   await stage.declareSize(SIZE);
   await stage.several(3, 7, async () => {
-    for (let left = dice.between(1, 4); left > 0; left--) {
+    for (let left = dice.between(2, 10); left > 0; left--) {
       await tryOnce(await stage.anyone());
       if (dice.chance(0.3)) await stage.pause();
     }

@@ -1,0 +1,75 @@
+/** What the episodes of one run share. */
+import { REAP_DELAY_MS } from '../../src/testing/memory/database.js';
+import type { Actor } from '../history/actor.js';
+import type { Fleet } from './fleet.js';
+import { OUTSIDER, type ServerView } from './server-view.js';
+import type { VirtualTime } from './virtual-time.js';
+
+/** An episode is as much work as a whole task. */
+const MAX_EPISODES = 4;
+
+export class World {
+  readonly #paths: string[] = [];
+  readonly #audits: ((auditor: Actor) => Promise<void>)[] = [];
+  #outsider: Promise<Actor> | undefined;
+
+  constructor(
+    readonly server: ServerView,
+    private readonly fleet: Fleet,
+    private readonly time: VirtualTime,
+  ) {}
+
+  /** Gives a path for one more episode, or `undefined` if there have been enough. */
+  newPath(name: string): string | undefined {
+    if (this.#paths.length === MAX_EPISODES) return undefined;
+    this.#paths.push(`/${name}-${this.#paths.length}`);
+    return this.#paths.at(-1);
+  }
+
+  /** The clients that are open now. Any of them may be closed, or crash, at any moment. */
+  actors(): Promise<Actor[]> {
+    return this.fleet.seated();
+  }
+
+  outsider(): Promise<Actor> {
+    return (this.#outsider ??= this.fleet.open(true, OUTSIDER));
+  }
+
+  sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => this.time.shortly(ms, resolve));
+  }
+
+  until(condition: () => boolean): Promise<void> {
+    return this.time.until(condition);
+  }
+
+  partition(actor: Actor, lengthMs: number): void {
+    actor.record({ kind: 'fault', what: `partition (${lengthMs} ms)` });
+    this.fleet.cutOff(actor, 'partition', lengthMs);
+  }
+
+  /** Another client takes its place. */
+  end(actor: Actor, how: 'close' | 'crash'): void {
+    actor.record({ kind: 'fault', what: how });
+    this.fleet.end(actor, how);
+  }
+
+  /** Leaves something to be done once the faults are over and everyone is idle. */
+  atTheEnd(audit: (auditor: Actor) => Promise<void>): void {
+    this.#audits.push(audit);
+  }
+
+  /** An episode ends by destroying whatever it has stored, so nothing may be left of any of its `lives`. */
+  async audit(auditor: Actor, lives: Iterable<string>): Promise<void> {
+    for (const audit of this.#audits) await audit(auditor);
+    await this.sleep(2 * REAP_DELAY_MS);
+    for (const life of lives) {
+      const path = this.#paths.find((each) => life.startsWith(each));
+      if (!path) continue;
+      await auditor.call(life, { op: 'other', what: 'audit' }, async () => {
+        const left = (await auditor.client.exists(path)) && (await auditor.client.getChildren(path));
+        auditor.insist(!left, 'leftovers', `${path} outlived its episode, with ${JSON.stringify(left)}`);
+      });
+    }
+  }
+}
