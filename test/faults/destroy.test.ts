@@ -1,4 +1,4 @@
-/** A `destroy()` that is cut short, just after the server has applied the write that ends the primitive. */
+/** A `destroy()` that is cut short, or that leaves holders behind. */
 import { expect, test } from 'vitest';
 import {
   AtomicLong,
@@ -7,7 +7,7 @@ import {
   Semaphore,
   type Client,
 } from 'zookeeper-concurrent';
-import { useMemoryWorld } from '../support/world.js';
+import { until, useMemoryWorld } from '../support/world.js';
 
 const world = useMemoryWorld();
 
@@ -54,4 +54,22 @@ test("a semaphore's next destroy clears away what one that was cut short has lef
   await new Semaphore(other, path, 1).destroy();
 
   await expect.poll(() => other.exists(path), { timeout: 5000 }).toBeNull();
+});
+
+test('a waiter for the next semaphore is woken, past a holder that only the destroyed size admitted', async () => {
+  const [zk, other, path] = [await world.connect(), await world.connect(), world.path()];
+  const raised = new Semaphore(zk, path, 2, { fair: true });
+  await raised.setPermits(3);
+  const [first, second] = [await raised.acquire(), await raised.acquire()];
+  await using _third = await raised.acquire();
+  await raised.destroy();
+  const next = new Semaphore(other, path, 2);
+  // Shorter than a waiter takes to look out for dead ones ahead, which would wake it too.
+  const waiter = next.tryHold({ timeout: 900 });
+  await until(() => world.server.watchCount() >= 2);
+
+  await Promise.all([first.release(), second.release()]);
+
+  await using hold = await waiter;
+  expect(hold).not.toBeNull();
 });

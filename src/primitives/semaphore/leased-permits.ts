@@ -10,6 +10,7 @@ import { ONCE } from '../../core/limits.js';
 import { ANY_VERSION } from '../../core/znode.js';
 import { statePath } from '../../format/cell.js';
 import { permitsClaim } from '../../format/contender-name.js';
+import type { Contender } from '../../format/line.js';
 import {
   DISMISSED,
   notedSize,
@@ -135,6 +136,8 @@ export class LeasedPermits implements Permits {
     // An earlier `destroy()` may have been cut short once it had deleted the cell.
     await clearRemains(this.#site, SEMAPHORE, session);
     const { contenders, admitted, state } = this.#see(await this.#line.view(session));
+    if (state)
+      await this.#markHolders(session, contenders.slice(permitsRule(contenders, undefined), admitted));
     if (state || admitted === contenders.length) return state !== undefined;
     const data = this.#line.data(DISMISSED);
     const replies = await Promise.all([
@@ -151,6 +154,18 @@ export class LeasedPermits implements Permits {
     ]);
     for (const reply of replies) if (!failed(reply, 'NO_NODE', 'NODE_EXISTS')) valueOf<unknown>(reply, path);
     return failed(replies.at(-1)!, 'NODE_EXISTS');
+  }
+
+  /** Without the stored size these would look like waiters, and whoever came to stand behind one would sleep on it. */
+  async #markHolders(session: Session, holders: readonly Contender[]): Promise<void> {
+    const mark = async ({ name }: Contender): Promise<void> => {
+      const path = `${this.#site.path}/${name}`;
+      const node = await session.read('getData', path);
+      // If this fails, the node has gone or been marked, or a long waiter finds out by standing by.
+      if (node?.stat.version === 0)
+        await session.request({ op: 'setData', path, data: node.data, version: 0 });
+    };
+    await Promise.all(holders.map(mark));
   }
 
   /** Those who were admitted under the old size stay so: a lowered size evicts nobody. */
