@@ -15,9 +15,9 @@ export async function destroySemaphore(stage: Stage, dice: Dice): Promise<void> 
   const { path, world } = stage;
   const sized = (size: number) => (actor: Actor) =>
     new Semaphore(actor.client, path, size, { fair: actor.fair });
-  const store = (size: number) =>
+  const store = (size: number, named = size) =>
     stage.persist((actor) =>
-      actor.call(path, { op: 'resize', size }, () => sized(size)(actor).setPermits(size)),
+      actor.call(path, { op: 'resize', size }, () => sized(named)(actor).setPermits(size)),
     );
   const use = (
     actor: Actor,
@@ -31,8 +31,10 @@ export async function destroySemaphore(stage: Stage, dice: Dice): Promise<void> 
   const briefly = (witness: Witness) => witness.stay(dice, 0);
 
   const isStored = dice.chance(0.5);
-  await stage.declareSize(SIZE);
-  if (isStored) await store(SIZE);
+  // A size that was raised is not the one that the holders' nodes note.
+  const named = isStored ? dice.pick([SIZE, NEXT_SIZE]) : SIZE;
+  await stage.declareSize(named);
+  if (isStored) await store(SIZE, named);
   const holders: Pending[] = [];
   let [holding, released] = [0, 0];
   for (let i = 0; i < SIZE; i++) {
@@ -44,16 +46,16 @@ export async function destroySemaphore(stage: Stage, dice: Dice): Promise<void> 
       await witness.stayUntil(() => released > i);
       holding--;
     };
-    const holder = stage.begin(actor, () => use(actor, sized(SIZE)(actor), stay));
+    const holder = stage.begin(actor, () => use(actor, sized(named)(actor), stay));
     await world.until(() => wasGranted || holder.isSettled());
     holders.push(holder);
   }
   const giveUp = new AbortController();
   const waiters: Pending[] = [];
-  for (const [actor, semaphore] of await stage.acquainted(sized(SIZE), (each) => each.availablePermits()))
+  for (const [actor, semaphore] of await stage.acquainted(sized(named), (each) => each.availablePermits()))
     waiters.push(await stage.beginWaiting(actor, () => use(actor, semaphore, briefly, giveUp.signal)));
 
-  await stage.destroy(sized(SIZE));
+  await stage.destroy(sized(named));
   // With no stored size, all that tells a waiter is a mark on its node, which goes with its session.
   const isDone = ({ isSettled, hasExpired }: Pending) => isSettled() || (!isStored && hasExpired());
   await world.until(() => holding < SIZE || waiters.every(isDone));
