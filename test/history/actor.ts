@@ -64,8 +64,9 @@ export const currentCall = new AsyncLocalStorage<Call>();
 export const RECORDING_CODEC: Codec<string> = {
   encode: (item) => item,
   decode(data) {
-    const { actor, id } = currentCall.getStore()!;
-    actor.record({ kind: 'received', call: id, item: String(data) });
+    const { actor, id, op } = currentCall.getStore()!;
+    // A put may decode its item too, to see that it can be read back.
+    if (op !== 'put') actor.record({ kind: 'received', call: id, item: String(data) });
     return String(data);
   },
 };
@@ -123,7 +124,7 @@ export class Actor {
 
   /** Records a call and its outcome, and gives that. An error that the API does not allow is a defect. */
   async call(path: string, intent: Intent, body: (call: Call) => Promise<unknown>): Promise<Outcome> {
-    const call = new Call(this, this.#abortable);
+    const call = new Call(this, intent.op, this.#abortable);
     this.record({ kind: 'call', call: call.id, path, ...intent });
     let result: { outcome: Outcome; output?: unknown; error?: string };
     try {
@@ -179,6 +180,7 @@ export class Call {
 
   constructor(
     readonly actor: Actor,
+    readonly op: Intent['op'],
     private readonly abortable: Map<string, AbortController>,
   ) {
     this.id = actor.uniqueId();
