@@ -1,4 +1,5 @@
 /** One client at work: its primitives, and the recording of what it does with them. */
+import { AsyncLocalStorage } from 'node:async_hooks';
 import {
   AtomicLong,
   BlockingQueue,
@@ -6,9 +7,9 @@ import {
   ClosedError,
   ConnectionError,
   CountDownLatch,
+  DestroyedError,
   Group,
   HoldLostError,
-  LeaderElection,
   OutcomeUnknownError,
   ReadWriteLock,
   ReentrantLock,
@@ -16,9 +17,11 @@ import {
   TimeoutError,
   Topic,
   type Client,
+  type Codec,
   type ExclusiveHold,
   type Hold,
 } from 'zookeeper-concurrent';
+import { runtimeOf } from '../../src/client/runtime.js';
 import type { Dice } from './dice.js';
 import type { Claim, Entry, Event, Intent, Outcome } from './history.js';
 
@@ -44,7 +47,29 @@ export const REFUSED = Symbol('refused');
 /** An abort's reason, or an error that a workload throws on purpose. */
 export class Interruption extends Error {}
 
-const HARMLESS = [Interruption, TimeoutError, HoldLostError, BrokenBarrierError, ConnectionError];
+/** The checker sees to it that a `DestroyedError` had a cause. */
+const HARMLESS = [
+  Interruption,
+  TimeoutError,
+  HoldLostError,
+  BrokenBarrierError,
+  ConnectionError,
+  DestroyedError,
+];
+
+/** The recorded call on whose behalf the library is running. */
+export const currentCall = new AsyncLocalStorage<Call>();
+
+/** A taker decodes an item between claiming and removing it, so this records what each has in hand. */
+export const RECORDING_CODEC: Codec<string> = {
+  encode: (item) => item,
+  decode(data) {
+    const { actor, id, op } = currentCall.getStore()!;
+    // A put may decode its item too, to see that it can be read back.
+    if (op !== 'put') actor.record({ kind: 'received', call: id, item: String(data) });
+    return String(data);
+  },
+};
 
 export function primitivesOf(client: Client, fair: boolean) {
   return {
@@ -57,8 +82,7 @@ export function primitivesOf(client: Client, fair: boolean) {
     latch: new CountDownLatch(client, '/latch', LATCH_COUNT),
     gate: new CountDownLatch(client, '/gate', GATE_KEYS.length),
     counter: new AtomicLong(client, '/counter'),
-    queue: new BlockingQueue<string>(client, '/queue', { capacity: QUEUE_CAPACITY }),
-    election: new LeaderElection(client, '/election'),
+    queue: new BlockingQueue<string>(client, '/queue', { capacity: QUEUE_CAPACITY, codec: RECORDING_CODEC }),
     group: new Group(client, '/group'),
     topic: new Topic<string>(client, '/topic'),
   };
@@ -68,7 +92,8 @@ export class Actor {
   readonly primitives: ReturnType<typeof primitivesOf>;
   /** How often its link has been anything but connected. */
   outages = 0;
-  readonly #abortable = new Set<AbortController>();
+  /** By call. */
+  readonly #abortable = new Map<string, AbortController>();
   readonly #vigils = new Map<string, Promise<unknown>>();
   #lastId = 0;
 
@@ -76,10 +101,13 @@ export class Actor {
     readonly name: string,
     readonly client: Client,
     readonly setting: Setting,
-    fair: boolean,
+    readonly fair: boolean,
   ) {
     this.primitives = primitivesOf(client, fair);
-    client.state$.subscribe((state) => (this.outages += Number(state !== 'connected')));
+    client.state$.subscribe((state) => {
+      this.outages += Number(state !== 'connected');
+      this.record({ kind: 'link', state, session: `0x${runtimeOf(client).session.id.toString(16)}` });
+    });
   }
 
   uniqueId(): string {
@@ -96,14 +124,15 @@ export class Actor {
 
   /** Records a call and its outcome, and gives that. An error that the API does not allow is a defect. */
   async call(path: string, intent: Intent, body: (call: Call) => Promise<unknown>): Promise<Outcome> {
-    const call = new Call(this, this.#abortable);
+    const call = new Call(this, intent.op, this.#abortable);
     this.record({ kind: 'call', call: call.id, path, ...intent });
     let result: { outcome: Outcome; output?: unknown; error?: string };
     try {
-      const output = await body(call);
+      const output = await currentCall.run(call, body, call);
       result = output === REFUSED ? { outcome: 'failed' } : { outcome: 'ok', output };
     } catch (error) {
-      result = { outcome: this.#judge(error, intent), error: String(error) };
+      const output = error instanceof OutcomeUnknownError ? (error as { item?: unknown }).item : undefined;
+      result = { outcome: this.#judge(error, intent), output, error: String(error) };
     }
     call.finish();
     this.record({ kind: 'return', call: call.id, ...result });
@@ -112,7 +141,12 @@ export class Actor {
 
   /** Aborts one of the calls that have asked for a signal. */
   abortOne(dice: Dice): void {
-    if (this.#abortable.size > 0) dice.pick([...this.#abortable]).abort(new Interruption('aborted'));
+    if (this.#abortable.size > 0) this.abort(dice.pick([...this.#abortable.keys()]));
+  }
+
+  /** Does nothing unless that call is under way, and has asked for a signal. */
+  abort(call: string): void {
+    this.#abortable.get(call)?.abort(new Interruption('aborted'));
   }
 
   /** Leaves a call waiting without a time limit, through whatever faults come. There is one of each name at most. */
@@ -129,6 +163,8 @@ export class Actor {
   }
 
   #judge(error: unknown, { op }: Intent): Outcome {
+    // A party whose session expired may find the barrier destroyed after its generation has tripped.
+    if (error instanceof DestroyedError && op === 'arrive') return 'unknown';
     if (HARMLESS.some((kind) => error instanceof kind)) return 'failed';
     // A party that is closed as its generation trips has been counted, and never hears of it.
     if (error instanceof ClosedError && this.client.state === 'closed')
@@ -143,20 +179,21 @@ export class Call {
   #controller: AbortController | undefined;
 
   constructor(
-    private readonly actor: Actor,
-    private readonly abortable: Set<AbortController>,
+    readonly actor: Actor,
+    readonly op: Intent['op'],
+    private readonly abortable: Map<string, AbortController>,
   ) {
     this.id = actor.uniqueId();
   }
 
   /** Asking for it lays the call open to `Actor.abortOne`. */
   get signal(): AbortSignal {
-    if (!this.#controller) this.abortable.add((this.#controller = new AbortController()));
+    if (!this.#controller) this.abortable.set(this.id, (this.#controller = new AbortController()));
     return this.#controller.signal;
   }
 
   finish(): void {
-    if (this.#controller) this.abortable.delete(this.#controller);
+    this.abortable.delete(this.id);
   }
 
   /** Records a hold, from now until `body` settles. `body` must not give the hold up. */
@@ -185,18 +222,26 @@ export class Witness {
     const atMs = actor.setting.now();
     this.#onRecord = hold.isValid();
     if (!this.#onRecord) return;
-    const token = claim.mode === 'exclusive' ? String((hold as ExclusiveHold).fencingToken) : undefined;
+    const token = (hold as Partial<ExclusiveHold>).fencingToken?.toString();
     actor.record({ kind: 'granted', call, hold: this.#id, ...claim, token }, atMs);
     hold.signal.addEventListener('abort', this.#onAbort);
   }
 
   /** Works under the hold: mostly for a moment, and now and then for long enough to lose it. */
-  async stay(dice: Dice): Promise<void> {
-    const { longHoldChance, sessionTimeout } = this.actor.setting;
+  async stay(dice: Dice, longHoldChance = this.actor.setting.longHoldChance): Promise<void> {
+    const { sessionTimeout } = this.actor.setting;
     const isLong = dice.chance(longHoldChance);
     let leftMs = isLong ? sessionTimeout * (0.5 + dice.next() * 1.5) : dice.pick([0, 0, 1, 3, 8, 30]);
     for (const stepMs = sessionTimeout / 8; leftMs > 0; leftMs -= stepMs) {
       await this.actor.setting.sleep(Math.min(leftMs, stepMs));
+      this.#confirm();
+    }
+  }
+
+  /** Stays until the hold is lost or `isOver`. */
+  async stayUntil(isOver: () => boolean): Promise<void> {
+    while (this.#onRecord && !isOver()) {
+      await this.actor.setting.sleep(this.actor.setting.sessionTimeout / 16);
       this.#confirm();
     }
   }

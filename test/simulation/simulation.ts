@@ -2,15 +2,21 @@
 import { vi } from 'vitest';
 import { MemoryEnsemble } from 'zookeeper-concurrent/testing';
 import { MemoryServer, type Transit } from '../../src/testing/memory/server.js';
-import { Actor, type Setting } from '../history/actor.js';
+import type { Setting } from '../history/actor.js';
 import type { Assumptions } from '../history/checker.js';
 import { Dice } from '../history/dice.js';
-import type { Entry, Event } from '../history/history.js';
-import { audit, declareSizes, endVigils, WORKLOADS } from '../history/workloads.js';
+import { operationsOf, type Entry, type Event } from '../history/history.js';
+import { audit, declareSizes, endVigils, WORKLOADS, type Workload } from '../history/workloads.js';
+import { EPISODES, isEpisode } from './episodes/index.js';
+import { Fleet, type Seat } from './fleet.js';
+import { LineTap } from './line-tap.js';
 import { Milestones } from './milestones.js';
 import type { Fault, Scenario } from './scenario.js';
 import { Scheduler } from './scheduler.js';
+import { ServerView } from './server-view.js';
+import { Stage } from './stage.js';
 import { VirtualTime } from './virtual-time.js';
+import { World } from './world.js';
 
 const SESSION_TIMEOUT_MS = 2000;
 /** Longer than any fault, and than the expiry that may follow it. */
@@ -23,6 +29,8 @@ const EXPECTED_WARNING = /anonymous lock/;
 /** A fault may outlast its own length by a session, and a hold that it cost may be kept for two more. */
 export const ASSUMPTIONS: Assumptions = {
   punctual: true,
+  sessionTimeoutMs: SESSION_TIMEOUT_MS,
+  seesRemovals: true,
   promptness: { withinMs: 500, settleMs: 6 * SESSION_TIMEOUT_MS },
 };
 
@@ -34,13 +42,8 @@ export interface Run {
 export async function simulate(scenario: Scenario): Promise<Run> {
   const dice = new Dice(scenario.seed);
   const time = new VirtualTime(dice);
-  return await new Simulation(scenario, time, dice).run();
-}
-
-/** One process. When its client is closed it opens another, as a restarted process would. */
-interface Seat {
-  readonly fair: boolean;
-  actor: Promise<Actor>;
+  using tap = new LineTap();
+  return await new Simulation(scenario, time, dice, tap).run();
 }
 
 class Simulation {
@@ -49,30 +52,38 @@ class Simulation {
   readonly #server: MemoryServer;
   readonly #ensemble: MemoryEnsemble;
   readonly #milestones: Milestones;
-  readonly #setting: Setting;
-  readonly #actors: Actor[] = [];
-  readonly #victims = new Map<number, { actor: Actor; seat: Seat }>();
-  #opened = 0;
+  readonly #fleet: Fleet;
+  readonly #world: World;
 
   constructor(
     private readonly scenario: Scenario,
     private readonly time: VirtualTime,
     private readonly dice: Dice,
+    tap: LineTap,
   ) {
     this.#scheduler = new Scheduler(scenario, time, dice, (fault, transit) => this.#strike(fault, transit));
     this.#server = new MemoryServer(this.#scheduler, time);
     this.#ensemble = new MemoryEnsemble(this.#server);
-    this.#milestones = new Milestones(this.#server);
-    this.#setting = {
+    const setting: Setting = {
       sessionTimeout: SESSION_TIMEOUT_MS,
       longHoldChance: scenario.longHoldChance,
       now: () => time.nowMs,
-      sleep: (ms) => new Promise((resolve) => time.shortly(ms, resolve)),
+      sleep: (ms) => this.#world.sleep(ms),
       write: (entry) => {
-        this.#history.push(entry);
+        this.#history.push(entry.kind === 'granted' ? { ...entry, node: tap.nodeOf.get(entry.call) } : entry);
         this.#milestones.recorded(entry);
       },
     };
+    this.#fleet = new Fleet(this.#ensemble, time, setting);
+    const view = new ServerView(tap, this.#scheduler.sentAtMs, (event, who) => this.#record(event, who));
+    this.#world = new World(view, this.#fleet, time);
+    this.#milestones = new Milestones(this.#server, view);
+    this.#server.observe((activity) => {
+      const who = this.#fleet.nameAt(activity.endpoint) ?? 'a client that is still connecting';
+      // In this order, since the view forgets the owner of a node that is deleted.
+      this.#milestones.observe(activity, who);
+      view.observe(activity, who);
+    });
   }
 
   async run(): Promise<Run> {
@@ -99,82 +110,64 @@ class Simulation {
   }
 
   async #play(): Promise<void> {
-    const { workloads, clients } = this.scenario;
-    const declarer = await this.#open(true);
+    const { clients } = this.scenario;
+    const workloads = this.scenario.workloads.filter((name): name is Workload => !isEpisode(name));
+    const declarer = await this.#fleet.open();
     await declareSizes(declarer, workloads);
     await declarer.client.close();
-    const seats = clients.map(({ fair }) => this.#seat({ fair } as Seat));
-    await Promise.all(seats.map(({ actor }) => actor));
+    for (const { fair } of clients) this.#fleet.addSeat(fair);
+    await this.#fleet.seated();
+    const { seats } = this.#fleet;
 
     this.#scheduler.startFaults();
     await Promise.all(clients.flatMap(({ tasks }, i) => tasks.map((steps) => this.#work(seats[i]!, steps))));
     this.#scheduler.stopFaults();
-    await this.#setting.sleep(SETTLE_MS);
+    await this.#world.sleep(SETTLE_MS);
     this.#record({ kind: 'healed' });
 
-    const auditor = await this.#open(true);
+    const auditor = await this.#fleet.open();
     await endVigils(auditor, workloads);
-    await Promise.all(this.#actors.map((actor) => actor.vigilsEnded()));
-    await this.#setting.sleep(SESSION_TIMEOUT_MS / 4);
+    await Promise.all(this.#fleet.everyone.map((actor) => actor.vigilsEnded()));
+    await this.#world.sleep(SESSION_TIMEOUT_MS / 4);
     this.#findLeftovers();
     await audit(auditor, workloads);
-    await Promise.all(this.#actors.map(({ client }) => client.close()));
+    await this.#world.audit(auditor, new Set(operationsOf(this.#history).map(({ path }) => path)));
+    await Promise.all(this.#fleet.everyone.map(({ client }) => client.close()));
   }
 
   async #work(seat: Seat, steps: readonly number[]): Promise<void> {
     for (const step of steps) {
       const dice = new Dice(step);
-      if (dice.chance(0.3)) await this.#setting.sleep(dice.pick([1, 5, 20, 150]));
-      await WORKLOADS[dice.pick(this.scenario.workloads)](await seat.actor, dice);
+      if (dice.chance(0.3)) await this.#world.sleep(dice.pick([1, 5, 20, 150]));
+      const name = dice.pick(this.scenario.workloads);
+      if (isEpisode(name)) {
+        const path = this.#world.newPath(name);
+        if (path) await EPISODES[name](new Stage(this.#world, path, dice), dice);
+      } else await WORKLOADS[name](await seat.actor, dice);
     }
-  }
-
-  async #open(fair: boolean): Promise<Actor> {
-    const name = `c${this.#opened++}`;
-    const options = { name, sessionTimeout: SESSION_TIMEOUT_MS, connectTimeout: TIME_LIMIT_MS };
-    const actor = new Actor(name, await this.#ensemble.connect(options), this.#setting, fair);
-    this.#actors.push(actor);
-    return actor;
-  }
-
-  #seat(seat: Seat): Seat {
-    seat.actor = this.#open(seat.fair).then((actor) => {
-      this.#victims.set(this.#ensemble.endpointOf(actor.client).id, { actor, seat });
-      return actor;
-    });
-    return seat;
   }
 
   #strike({ kind, length }: Fault, transit: Transit): void {
     const { message, direction } = transit;
     const lengthMs = (length / 100) * SESSION_TIMEOUT_MS;
-    const victim = this.#victims.get(transit.endpoint);
+    const actor = this.#fleet.seatedAt(transit.endpoint);
     const about = 'request' in message ? `${message.kind} ${message.request.op}` : message.kind;
-    this.#record(
-      { kind: 'fault', what: `${kind} (${lengthMs} ms) at ${about} ${direction}` },
-      victim?.actor.name,
-    );
+    this.#record({ kind: 'fault', what: `${kind} (${lengthMs} ms) at ${about} ${direction}` }, actor?.name);
     if (kind === 'delay') return void this.time.exactlyAfter(lengthMs, () => transit.deliver());
     // A client that is still connecting, or has been closed, can only lose its link.
-    if (kind === 'cut' || !victim) {
+    if (kind === 'cut' || !actor) {
       this.#milestones.lost(message);
       return transit.cut();
     }
-    const { actor, seat } = victim;
-    const endpoint = this.#ensemble.endpointOf(actor.client);
     if (kind === 'silence' || kind === 'partition') {
-      endpoint[kind]();
-      this.time.exactlyAfter(lengthMs, () => endpoint.heal());
+      this.#fleet.cutOff(actor, kind, lengthMs);
       return transit.deliver();
     }
     const blows = {
       expire: () => this.#ensemble.expire(actor.client),
       abort: () => actor.abortOne(this.dice),
-      close: () => {
-        this.#victims.delete(transit.endpoint);
-        void actor.client.close();
-        this.#seat(seat);
-      },
+      close: () => this.#fleet.end(actor, 'close'),
+      crash: () => this.#fleet.end(actor, 'crash'),
     };
     // The blow falls somewhere among the continuations that the message sets off.
     afterMicrotasks(this.dice.between(0, 30), blows[kind]);

@@ -10,6 +10,7 @@ import { ONCE } from '../../core/limits.js';
 import { ANY_VERSION } from '../../core/znode.js';
 import { statePath } from '../../format/cell.js';
 import { permitsClaim } from '../../format/contender-name.js';
+import type { Contender } from '../../format/line.js';
 import {
   DISMISSED,
   notedSize,
@@ -21,9 +22,9 @@ import {
 } from '../../format/semaphore.js';
 import { follow } from '../../observables/follow.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
-import { destroyed } from '../../synchronizer/cell/incarnation.js';
+import { clearRemains, destroyed } from '../../synchronizer/cell/incarnation.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
-import { Line } from '../../synchronizer/line/line.js';
+import { lastSerial, Line } from '../../synchronizer/line/line.js';
 import type { View } from '../../synchronizer/line/policy.js';
 import { Roster } from '../../synchronizer/line/roster.js';
 import { checkMode, checkNoOverflow, checkSize, type Permits, type SemaphoreState } from './permits.js';
@@ -38,7 +39,8 @@ export class LeasedPermits implements Permits {
   readonly #portions: Portions;
   /** The life of the semaphore that this object has seen. It stays with the first cell, as every primitive does. */
   #life:
-    { readonly is: 'unseen' | 'cell-less' | 'destroyed' } | { readonly is: 'stored'; readonly id: string } = {
+    | { readonly is: 'unseen' | 'cell-less' | 'destroyed' }
+    | { readonly is: 'stored'; readonly id: string; readonly since: number } = {
     is: 'unseen',
   };
   /** Whether its number has been found to agree with the stored size. A resize does not undo that. */
@@ -50,7 +52,7 @@ export class LeasedPermits implements Permits {
     this.#portions = new Portions(site);
     const policy = permitsPolicy(site, size, {
       hasCell: () => this.#life.is === 'stored',
-      inspect: ({ state }) => this.#inspect(state),
+      inspect: (view) => this.#inspect(view),
       resized: () => this.#line.stopHandOffs(),
       dismissed: () => {
         this.#life = { is: 'destroyed' };
@@ -118,7 +120,7 @@ export class LeasedPermits implements Permits {
 
   async destroy(): Promise<void> {
     const dismiss = (wait: Wait): Promise<boolean> =>
-      wait.outcome(wait.inSession((session) => this.#dismissWaiters(session)));
+      wait.repeating((session) => this.#dismissWaiters(session));
     try {
       if (await calling(this.#site, dismiss)) await this.#cell(this.#size).destroy();
     } catch (error) {
@@ -132,7 +134,11 @@ export class LeasedPermits implements Permits {
   async #dismissWaiters(session: Session): Promise<boolean> {
     const { runtime, path } = this.#site;
     session.fence();
+    // An earlier `destroy()` may have been cut short once it had deleted the cell.
+    await clearRemains(this.#site, SEMAPHORE, session);
     const { contenders, admitted, state } = this.#see(await this.#line.view(session));
+    if (state)
+      await this.#markHolders(session, contenders.slice(permitsRule(contenders, undefined), admitted));
     if (state || admitted === contenders.length) return state !== undefined;
     const data = this.#line.data(DISMISSED);
     const replies = await Promise.all([
@@ -151,14 +157,28 @@ export class LeasedPermits implements Permits {
     return failed(replies.at(-1)!, 'NODE_EXISTS');
   }
 
+  /** Without the stored size these would look like waiters, and whoever came to stand behind one would sleep on it. */
+  async #markHolders(session: Session, holders: readonly Contender[]): Promise<void> {
+    const mark = async ({ name }: Contender): Promise<void> => {
+      const path = `${this.#site.path}/${name}`;
+      const node = await session.read('getData', path);
+      // If this fails, the node has gone or been marked, or a long waiter finds out by standing by.
+      if (node?.stat.version === 0)
+        await session.request({ op: 'setData', path, data: node.data, version: 0 });
+    };
+    await Promise.all(holders.map(mark));
+  }
+
   /** Those who were admitted under the old size stay so: a lowered size evicts nobody. */
   async #changeSize<R>(change: (size: number, held: number) => [size: number, result: R]): Promise<R> {
-    const view = await this.#view();
+    let view = await this.#view();
+    const cell = this.#cell(this.#sizeIn(view));
+    if (!view.state) {
+      // Until there is a cell the line may be reaped and numbered afresh, and an old place would admit newcomers.
+      await calling(this.#site, (wait) => cell.attach(wait));
+      view = await this.#view();
+    }
     const { contenders } = view;
-    const cell = this.#cell(
-      this.#sizeIn(view),
-      view.state ? -1n : (contenders[view.admitted - 1]?.place ?? -1n),
-    );
     const outcome = await cell.update((state) => {
       const holders = contenders.slice(0, permitsRule(contenders, { state }));
       const [size, result] = change(state.size, permitsOf(holders));
@@ -175,9 +195,9 @@ export class LeasedPermits implements Permits {
     return outcome;
   }
 
-  #cell(size: number, floor: bigint = -1n): Cell<LeasedSize> {
+  #cell(size: number): Cell<LeasedSize> {
     return new Cell<LeasedSize>(this.#site, SEMAPHORE, {
-      initial: { leased: true, size, first: size, peak: size, floor: String(floor) },
+      initial: { leased: true, size, first: size, peak: size, floor: '-1' },
       family: 'Semaphore',
       check: (state) => this.#see({ state }),
     });
@@ -188,22 +208,26 @@ export class LeasedPermits implements Permits {
   }
 
   /** Throws unless this is the semaphore that this object has known. */
-  #see<V extends { readonly state: StoredSize }>(view: V): V {
-    const { state: stored } = view;
+  #see<V extends { readonly state: StoredSize; readonly serial?: number }>(view: V): V {
+    const { state: stored, serial = Infinity } = view;
     const life = this.#life;
+    // A view that was under way when this object came upon the cell may show the time before it.
+    if (life.is === 'stored' && !stored && serial <= life.since) return view;
     if (life.is === 'destroyed' || (life.is === 'stored' && life.id !== stored?.id))
       throw destroyed(this.#site, SEMAPHORE);
     if (stored) checkMode(this.#site, stored.state, true);
-    this.#life = stored ? { is: 'stored', id: stored.id } : { is: 'cell-less' };
+    if (life.is !== 'stored')
+      this.#life = stored ? { is: 'stored', id: stored.id, since: lastSerial() } : { is: 'cell-less' };
     this.#line.variant = `${this.#size} ${stored?.id ?? ''}`.trim();
     this.#line.noteState(stored?.stat.mzxid);
     return view;
   }
 
   /** Only an object that acquires must agree with the stored size. One that looks need not know it. */
-  #inspect(stored: StoredSize): void {
+  #inspect(view: View<StoredSize>): void {
+    const { state: stored } = view;
     const wasRunning = this.#life.is === 'cell-less' && this.#line.grantedAtMs > -Infinity;
-    this.#see({ state: stored });
+    this.#see(view);
     if (!stored || this.#agrees) return;
     // Someone has resized the semaphore under an object that was using it.
     if (!wasRunning || stored.state.first === undefined) checkSize(this.#site, stored, this.#size);
