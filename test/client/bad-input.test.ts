@@ -30,7 +30,7 @@ const semaphore = () => new Semaphore(zk, '/semaphore', 1);
 const latch = () => new CountDownLatch(zk, '/latch', 1);
 const barrier = () => new CyclicBarrier(zk, '/barrier', 2);
 
-const bad = (wrongType, outOfRange = []) => [
+const bad = (wrongType: any[], outOfRange: any[] = []) => [
   ...wrongType.map((value) => ({ value, kind: TypeError })),
   ...outOfRange.map((value) => ({ value, kind: RangeError })),
 ];
@@ -70,12 +70,19 @@ const DATA = bad([7, {}, [1], null, new ArrayBuffer(1)]);
 const VERSION = bad(['1', 1n, null], [-(2 ** 31) - 1, 0.5, 2 ** 31]);
 
 /** Each class, with the arguments that it needs after the path. */
-const WITH_OPTIONS = [[ReentrantLock], [ReentrantReadWriteLock], [Semaphore, 1]];
-const PRIMITIVES = [...WITH_OPTIONS, [CountDownLatch, 1], [CyclicBarrier, 1]];
+type Primitive = [Kind: new (...args: any[]) => unknown, ...rest: number[]];
+const WITH_OPTIONS: Primitive[] = [[ReentrantLock], [ReentrantReadWriteLock], [Semaphore, 1]];
+const PRIMITIVES: Primitive[] = [...WITH_OPTIONS, [CountDownLatch, 1], [CyclicBarrier, 1]];
 
-const CONSTRUCTORS = [
-  ...PRIMITIVES.map(([Kind, ...rest]) => [`${Kind.name}: path`, OWN_PATH, (it) => new Kind(zk, it, ...rest)]),
-  ...WITH_OPTIONS.flatMap(([Kind, ...rest]) => [
+type Row = [title: string, cases: ReturnType<typeof bad>, call: (value: any) => any];
+
+const CONSTRUCTORS: Row[] = [
+  ...PRIMITIVES.map(([Kind, ...rest]): Row => [
+    `${Kind.name}: path`,
+    OWN_PATH,
+    (it) => new Kind(zk, it, ...rest),
+  ]),
+  ...WITH_OPTIONS.flatMap(([Kind, ...rest]): Row[] => [
     [`${Kind.name}: options`, OPTIONS, (it) => new Kind(zk, '/a', ...rest, it)],
     [`${Kind.name}: fair`, FLAG, (fair) => new Kind(zk, '/a', ...rest, { fair })],
   ]),
@@ -111,22 +118,22 @@ const UNTIMED = {
   acquire: (options) => semaphore().acquire(1, options),
 };
 
-const METHODS = [
-  ...Object.entries(JAVA_TIMED).flatMap(([name, call]) => [
+const METHODS: Row[] = [
+  ...Object.entries(JAVA_TIMED).flatMap(([name, call]): Row[] => [
     [`${name}: timeout`, TIMEOUT, (it) => call(it, SECONDS)],
     [`${name}: unit`, UNIT, (it) => call(5, it)],
     [`${name}: signal`, SIGNAL, (signal) => call(5, SECONDS, { signal })],
   ]),
-  ...Object.entries(OPTION_TIMED).map(([name, call]) => [
+  ...Object.entries(OPTION_TIMED).map(([name, call]): Row => [
     `${name}: timeout`,
     TIMEOUT,
     (timeout) => call({ timeout }),
   ]),
-  ...Object.entries({ ...OPTION_TIMED, ...UNTIMED }).flatMap(([name, call]) => [
+  ...Object.entries({ ...OPTION_TIMED, ...UNTIMED }).flatMap(([name, call]): Row[] => [
     [`${name}: options`, [...OPTIONS, ...bad([new AbortController().signal])], call],
     [`${name}: signal`, SIGNAL, (signal) => call({ signal })],
   ]),
-  ...['acquire', 'acquireUninterruptibly', 'tryAcquire', 'tryHold', 'release'].map((name) => [
+  ...['acquire', 'acquireUninterruptibly', 'tryAcquire', 'tryHold', 'release'].map((name): Row => [
     `${name}: permits`,
     COUNT,
     (it) => semaphore()[name](it),
@@ -141,7 +148,7 @@ const METHODS = [
   ['getWaitQueueLength: condition', bad([undefined, {}]), (it) => lock().getWaitQueueLength(it)],
   ['countDown: options', OPTIONS, (it) => latch().countDown(it)],
   ['countDown: id', NAME, (id) => latch().countDown({ id })],
-  ...['create', 'getData', 'delete', 'exists', 'getChildren'].map((name) => [
+  ...['create', 'getData', 'delete', 'exists', 'getChildren'].map((name): Row => [
     `${name}: path`,
     PATH,
     (it) => zk[name](it),

@@ -222,9 +222,9 @@ describe('data', () => {
   test('may be a string or any view of bytes', async () => {
     const zk = await world.connect();
     const path = await zk.create(world.path(), 'grüße 🙂', { parents: true });
-    expect(String((await zk.getData(path)).data)).toBe('grüße 🙂');
+    expect(String((await zk.getData(path))!.data)).toBe('grüße 🙂');
     await zk.setData(path, new Uint8Array([9, 0, 255, 9]).subarray(1, 3));
-    expect([...(await zk.getData(path)).data]).toEqual([0, 255]);
+    expect([...(await zk.getData(path))!.data]).toEqual([0, 255]);
   });
 
   test('of 1 MiB is refused without dropping the link, and the stated limit fits at the longest path', async () => {
@@ -233,9 +233,9 @@ describe('data', () => {
     const path = world.path().padEnd(4096, 'x');
     const error = await track(zk.create(path, Buffer.alloc(2 ** 20))).outcome;
     expect(error).toBeInstanceOf(RangeError);
-    const limit = Number(/at most (\d+) bytes/.exec(error.message)[1]);
+    const limit = Number(/at most (\d+) bytes/.exec(error.message)![1]);
     await zk.create(path, Buffer.alloc(limit, 7), { parents: true });
-    expect((await zk.getData(path)).data.equals(Buffer.alloc(limit, 7))).toBe(true);
+    expect((await zk.getData(path))!.data.equals(Buffer.alloc(limit, 7))).toBe(true);
     expect(states.values).toEqual(['connected']);
   });
 });

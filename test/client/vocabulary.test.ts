@@ -16,7 +16,7 @@ test.each([
   ['OutcomeUnknownError', 'OUTCOME_UNKNOWN'],
 ])('%s is a CoordinationError with the code %s, a path and a cause', (name, code) => {
   const cause = new Error('underneath');
-  const Kind = new Map(Object.entries(library)).get(name);
+  const Kind = new Map(Object.entries(library)).get(name) as typeof library.TimeoutError;
   const error = new Kind('it failed', { path: '/a', cause });
   expect(error).toBeInstanceOf(CoordinationError);
   expect(error).toMatchObject({ name, code, path: '/a', cause, message: '/a: it failed' });

@@ -12,7 +12,7 @@ onBothEnsembles((world) => {
       const path = world.path();
       const [lock, rival] = [zk, other].map((each) => new ReentrantLock(each, path, { fair }));
       const [condition, theirs] = [lock, rival].map((each) => each.newCondition('ready'));
-      const signalFromRival = (then = () => Promise.resolve()) =>
+      const signalFromRival = (then: () => Promise<unknown> = () => Promise.resolve()) =>
         until(() =>
           rival.withLock(async () => {
             if (!(await rival.hasWaiters(theirs))) return false;

@@ -15,7 +15,7 @@ import { onBothEnsembles, until } from '../support/world.js';
 import { lineAt, track } from '../support/waiting.js';
 
 /** `occupy` uses a primitive and leaves its mark at the path, until what it gives is disposed of. */
-const KINDS = [
+const KINDS: { kind: string; occupy: (zk, path) => Promise<any> }[] = [
   { kind: 'ReentrantLock', occupy: (zk, path) => new ReentrantLock(zk, path).tryHold() },
   { kind: 'ReadWriteLock', occupy: (zk, path) => new ReentrantReadWriteLock(zk, path).writeLock().tryHold() },
   { kind: 'Semaphore', occupy: (zk, path) => new Semaphore(zk, path, 1).tryHold() },
@@ -78,7 +78,7 @@ onBothEnsembles((world) => {
     async (Kind) => {
       const zk = await world.connect();
       const path = world.path();
-      const ask = (size) => LASTING.find((each) => each.Kind === Kind).ask(new Kind(zk, path, size));
+      const ask = (size) => LASTING.find((each) => each.Kind === Kind)!.ask(new Kind(zk, path, size));
       await ask(31);
       await expect(ask(42)).rejects.toThrow(MismatchError);
       await expect(ask(42)).rejects.toThrow(/31.*42/);
@@ -113,10 +113,10 @@ onBothEnsembles((world) => {
       await zk.create(path, 'mine', { parents: true });
       const [outer, nested] = [path, `${path}/nested`].map((at) => new Kind(zk, at, 7));
       // A semaphore stores nothing until it is resized.
-      await Promise.all([outer, nested].map((each) => each.setPermits?.(7) ?? ask(each)));
+      await Promise.all([outer, nested].map((each: any) => each.setPermits?.(7) ?? ask(each)));
       await outer.destroy();
       expect([await zk.getChildren(path), await ask(nested)]).toEqual([['nested'], idle]);
-      expect(String((await zk.getData(path)).data)).toBe('mine');
+      expect(String((await zk.getData(path))!.data)).toBe('mine');
     });
 
     test('rejects its waiters, and later calls, with ClosedError on close()', async () => {

@@ -7,6 +7,8 @@ import {
   Semaphore,
   Task,
   TimeoutError,
+  type ExclusiveHold,
+  type ReentrantHold,
 } from 'zookeeper-concurrent';
 import { onBothEnsembles } from '../support/world.js';
 import { gate, roundTrips, track } from '../support/waiting.js';
@@ -21,7 +23,7 @@ onBothEnsembles((world) => {
   describe.each(HOLDS)('hold.run, on a hold from $how,', ({ holding }) => {
     test('is a nested scope, even from a context that has never seen the hold', async () => {
       const { lock } = await setUp();
-      const [given, done] = [gate(), gate()];
+      const [given, done] = [gate<ExclusiveHold & ReentrantHold>(), gate()];
       const elsewhere = given.opened.then((hold) =>
         Task.run(() =>
           hold.run(async (nested) => [

@@ -24,7 +24,7 @@ onBothEnsembles((world) => {
         const waiter = track(rival.withLock(() => 'served'));
         await untilInLine(zk, path, 2);
         expect((await lock.lockInterruptibly()).fencingToken).toBe(fencingToken);
-        expect((await lock.tryHold()).fencingToken).toBe(fencingToken);
+        expect((await lock.tryHold())!.fencingToken).toBe(fencingToken);
         expect(await lock.withLock((hold) => hold.fencingToken)).toBe(fencingToken);
         expect([await lock.tryLock(), await lock.tryLock(0, TimeUnit.SECONDS)]).toEqual([true, true]);
         for (let count = 5; count > 0; count--) {

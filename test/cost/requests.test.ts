@@ -50,10 +50,12 @@ async function writesPerOperation({ clients: count, tasks, rounds }, make, opera
   return (await costOf(clients, all)).writes / (count * tasks * rounds);
 }
 
+type LockArgs = ConstructorParameters<typeof ReentrantLock>;
+
 const LOCKS = [
-  { kind: 'lock', make: (...args) => new ReentrantLock(...args) },
-  { kind: 'read lock', make: (...args) => new ReentrantReadWriteLock(...args).readLock() },
-  { kind: 'write lock', make: (...args) => new ReentrantReadWriteLock(...args).writeLock() },
+  { kind: 'lock', make: (...args: LockArgs) => new ReentrantLock(...args) },
+  { kind: 'read lock', make: (...args: LockArgs) => new ReentrantReadWriteLock(...args).readLock() },
+  { kind: 'write lock', make: (...args: LockArgs) => new ReentrantReadWriteLock(...args).writeLock() },
 ].flatMap((each) => MODES.map((mode) => ({ ...each, ...mode })));
 
 describe.each(LOCKS)('a free $kind that is $mode', ({ make, fair }) => {
@@ -67,7 +69,7 @@ describe.each(LOCKS)('a free $kind that is $mode', ({ make, fair }) => {
     for (const [call, expected] of [
       [() => lock.lock(), ['create', 'getChildren']],
       [() => lock.unlock(), ['delete']],
-    ]) {
+    ] as const) {
       proxy.clearLog();
       const firstReply = proxy.holdReply(({ upkeep }) => !upkeep);
       const done = call();
@@ -119,7 +121,7 @@ test("every question asks a quorum before it reads, so that neither a follower's
     [new Semaphore(zk, world.path(), 1), 'availablePermits', 'getQueueLength'],
     [new CountDownLatch(zk, world.path(), 1), 'getCount'],
     [new CyclicBarrier(zk, world.path(), 1), 'isBroken', 'getNumberWaiting'],
-  ]) {
+  ] as const) {
     await subject[questions[0]]();
     for (const question of questions) {
       proxy.clearLog();

@@ -18,7 +18,7 @@ function suite(world: World, nearTheTop: (zk: Client) => Promise<string>) {
   }
 
   async function saturate(zk: Client, path: string) {
-    const names = [];
+    const names: string[] = [];
     for (let i = 0; i < 4; i++) {
       names.push(await zk.create(`${path}/n`, '', { mode: 'persistentSequential' }));
       await zk.delete(names[i]!);
@@ -36,7 +36,7 @@ function suite(world: World, nearTheTop: (zk: Client) => Promise<string>) {
     const gauge = new Gauge(zk);
     const order: number[] = [];
     const first = await rival(zk, path);
-    const turns = [];
+    const turns: Promise<void>[] = [];
     for (let i = 1; i < all.length; i++) {
       const turn = (i % 2 ? take : rival)(all[i]!, path).then(async (hold) => {
         order.push(i);

@@ -29,7 +29,7 @@ onBothEnsembles((world) => {
       const holds = await repeat(paths.length, (i) => CLAIMS[i % CLAIMS.length]!.take(zk, paths[i]!));
       const struck = (i: number) => i % 2 === 0;
       for (const [i, path] of paths.entries()) if (struck(i)) await deleteFirst(operator, path);
-      await Promise.all(holds.map((hold, i) => struck(i) && aborted(hold.signal)));
+      await Promise.all(holds.map((hold, i) => struck(i) && aborted(hold.signal)) as unknown[]);
       expect(holds.map((hold) => hold.isValid())).toEqual(holds.map((_, i) => !struck(i)));
       const released = await Promise.allSettled(holds.map((hold) => hold.release()));
       expect(released.map(({ status }) => status === 'rejected')).toEqual(holds.map((_, i) => struck(i)));

@@ -52,7 +52,7 @@ describe('at a hard quota', () => {
         for (let item; ; put.push(item)) await queue.put((item = String(put.length).padEnd(100)));
       };
       await expect(fill()).rejects.toMatchObject({ code: 'QUOTA_EXCEEDED' });
-      const taken = [];
+      const taken: string[] = [];
       for (let item; (item = await queue.poll()) !== undefined;) taken.push(item);
       expect([taken.length > 3, taken]).toEqual([true, put]);
     },

@@ -120,7 +120,7 @@ const locks: Record<string, Scenario> = {
   async 'a condition'({ path, observer, each }) {
     const [a, b] = each((zk) => new ReentrantLock(zk, path));
     const woken: number[] = [];
-    const waits = [];
+    const waits: Promise<number>[] = [];
     for (const n of [1, 2, 3]) {
       waits.push(started(a.withLock(() => a.newCondition('c').await()).then(() => woken.push(n))).result);
       await untilInLine(observer, `${path}/~conditions/c`, n);

@@ -33,7 +33,7 @@ async function play(scenario: Scenario, path: string, bystanders: Bystanders, { 
   const client = await world.connect({ name: victim });
   const proxy = world.proxyOf(client);
   const trap = proxy[fault]((request) => !request.upkeep, nth);
-  const { a, b, observer } = { ...bystanders, [victim]: client };
+  const { a, b, observer }: Bystanders = { ...bystanders, [victim]: client };
   let timer: NodeJS.Timeout | undefined;
   try {
     await Promise.race([

@@ -38,7 +38,7 @@ test.each(VERSIONS)('no update is lost from version %i on', async (version) => {
 
 test('setData takes the version that getData gave, and never leaves a node at -1', async () => {
   const zk = await world.connect();
-  const versions = [];
+  const versions: number[] = [];
   for (const data of ['a', 'b', 'c']) {
     const { version } = (await zk.getData('/plain'))!;
     versions.push((await zk.setData('/plain', data, { version })).version);

@@ -22,4 +22,4 @@ const waiters = Promise.allSettled([
 ]);
 while ((await barrier.getNumberWaiting()) === 0);
 await zk.close();
-console.log((await waiters).map(({ reason }) => reason?.name).join());
+console.log(((await waiters) as { reason?: Error }[]).map(({ reason }) => reason?.name).join());

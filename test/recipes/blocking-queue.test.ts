@@ -183,7 +183,7 @@ onBothEnsembles((world) => {
 
   test('one put wakes the first of eight consumers and its successor, and no other', async () => {
     const { queue, queues, clients, zk, path } = await setUp(9);
-    const takes = [];
+    const takes: Promise<unknown>[] = [];
     for (const consumer of queues.slice(1)) {
       takes.push(consumer.take());
       await untilInLine(zk, `${path}/~takers-*`, takes.length);

@@ -121,7 +121,7 @@ describe.each(Object.entries(CELLS))('the state of %s', (_kind, callsOf) => {
     await attached[0]!();
     const data = damage(JSON.parse((await zk.getData(`${path}/~state`))!.data.toString()));
     const { version } = await zk.setData(`${path}/~state`, data);
-    const outcomes = [];
+    const outcomes: unknown[] = [];
     for (const call of [...attached, ...callsOf(zk, path)]) outcomes.push(await outcomeOf(zk, call));
     return { outcomes, writes: (await zk.getData(`${path}/~state`))!.version - version };
   }

@@ -20,9 +20,9 @@ export function printed(...values: unknown[]): string {
   return inspect(values, { depth: null, showHidden: true, maxArrayLength: null, maxStringLength: null });
 }
 
-export function failureOf(call: Promise<unknown>): Promise<unknown> {
+export function failureOf(call: Promise<unknown>): Promise<Error> {
   return call.then(
     (value) => Promise.reject(new Error(`expected a failure, but got ${inspect(value)}`)),
-    (error: unknown) => error,
+    (error: Error) => error,
   );
 }

@@ -1,7 +1,7 @@
 /** From ZooKeeper 3.8.4 and 3.9.2, `exists` needs the right to read. The server in memory behaves as those do. */
 import { firstValueFrom } from 'rxjs';
 import { expect, test } from 'vitest';
-import { AtomicLong, ReentrantLock, watchEvents, watchExists } from 'zookeeper-concurrent';
+import { AtomicLong, ReentrantLock, watchEvents, watchExists, type Acl } from 'zookeeper-concurrent';
 import { openClient } from '../../src/client/connect.js';
 import { readSettings } from '../../src/client/options.js';
 import { useMemoryWorld } from '../support/world.js';
@@ -40,7 +40,7 @@ test('a client works below an ancestor that allows it nothing', async () => {
   const path = world.path();
   const admin = await world.connect({ auth: { scheme: 'digest', credentials: 'admin:x' } });
   await admin.create(path, '', { parents: true });
-  const acl = [{ scheme: 'world', id: 'anyone', permissions: ['create'] }];
+  const acl: Acl[] = [{ scheme: 'world', id: 'anyone', permissions: ['create'] }];
   const granter = await world.connect({ auth: { scheme: 'digest', credentials: 'admin:x' }, acl });
   await granter.create(`${path}/team`);
 

@@ -160,17 +160,19 @@ test('a value in the wrong place is not shown', async () => {
   await new BlockingQueue(zk, path, { codec: text }).put(SECRET);
   const calls = [
     new BlockingQueue(zk, path).take(),
-    zk.create('/a', { password: SECRET }),
-    zk.setData('/a', [SECRET]),
-    zk.setData({ password: SECRET }, '/a'),
-    connect(world.server.connectString, `user:${SECRET}`),
+    zk.create('/a', { password: SECRET } as never),
+    zk.setData('/a', [SECRET] as never),
+    zk.setData({ password: SECRET } as never, '/a'),
+    connect(world.server.connectString, `user:${SECRET}` as never),
     connect(`user:${SECRET}`),
-    new AtomicLong(zk, '/a').set(SECRET),
-    new AtomicReference(zk, '/a', 0).updateAndGet({ password: SECRET }),
-    new BlockingQueue(zk, '/a').offer('item', SECRET),
-    new BlockingQueue(zk, '/a', { codec: { ...text, encode: (value) => value } }).put({ password: SECRET }),
-    new ReentrantLock(zk, '/a').withLock(SECRET),
-    new Group(zk, '/a').join({ password: SECRET }),
+    new AtomicLong(zk, '/a').set(SECRET as never),
+    new AtomicReference(zk, '/a', 0).updateAndGet({ password: SECRET } as never),
+    (new BlockingQueue(zk, '/a') as any).offer('item', SECRET),
+    new BlockingQueue(zk, '/a', { codec: { ...text, encode: (value) => value } }).put({
+      password: SECRET,
+    } as never),
+    new ReentrantLock(zk, '/a').withLock(SECRET as never),
+    new Group(zk, '/a').join({ password: SECRET } as never),
   ];
   expect(printed(await Promise.all(calls.map(failureOf)))).not.toContain(SECRET);
 });
@@ -197,7 +199,7 @@ describe('a stored record', () => {
     ["the kind 'Atomic\\u{200B}Reference'", (record) => record.replace('Atomic', 'Atomic\u200b')],
     ['nested more than 512', (record) => record.replace(`"${SECRET}"`, '['.repeat(9000) + ']'.repeat(9000))],
   ])('is refused with "%s", and is not quoted', async (message, edit) => {
-    const error = await readAfter(edit);
+    const error = (await readAfter(edit)) as Error;
     expect(error).toBeInstanceOf(MismatchError);
     expect(error.message).toContain(message);
     expect(printed(error)).not.toContain(SECRET);

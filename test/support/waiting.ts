@@ -18,9 +18,9 @@ export function track(call) {
 }
 
 /** A promise that the test resolves, with `open()`. */
-export function gate() {
+export function gate<T = unknown>() {
   let open;
-  const opened = new Promise((resolve) => (open = resolve));
+  const opened = new Promise<T>((resolve) => (open = resolve));
   return { open, opened };
 }
 

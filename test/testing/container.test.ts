@@ -1,6 +1,6 @@
 /** No Docker runs here: testcontainers is a stand-in, and its "container" is a socket on loopback. */
 import { once } from 'node:events';
-import { createServer } from 'node:net';
+import { createServer, type AddressInfo } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startContainer } from '../../src/testing/container.js';
 
@@ -25,7 +25,7 @@ test.each([
   const server = createServer((socket) => socket.resume().end('Mode: standalone\n')).listen(0, address);
   onTestFinished(() => void server.close());
   await once(server, 'listening');
-  Object.assign(engine, { host, port: server.address().port });
+  Object.assign(engine, { host, port: (server.address() as AddressInfo).port });
   expect((await startContainer()).connectString).toBe(`${address}:${engine.port}`);
   expect(engine.hostConfig).toEqual(hostConfig);
 });

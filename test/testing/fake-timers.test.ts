@@ -19,7 +19,7 @@ const TIMERS = [
   'clearInterval',
   'setImmediate',
   'clearImmediate',
-];
+] as const;
 const nextTick = process.nextTick.bind(process);
 const heldTicks: Parameters<typeof nextTick>[] = [];
 

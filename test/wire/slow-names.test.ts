@@ -9,9 +9,9 @@ let asked: { host: string; answer: (error?: object) => void }[];
 beforeEach(() => {
   asked = [];
   const { lookup } = dns;
-  vi.spyOn(dns, 'lookup').mockImplementation((host, options, callback) => {
+  vi.spyOn(dns, 'lookup').mockImplementation((host, options, callback?: any) => {
     // The mock server asks too, when it starts to listen.
-    if (host === '127.0.0.1') return lookup(host, options, callback);
+    if (host === '127.0.0.1') return lookup(host, options as never, callback);
     asked.push({ host, answer: (error) => callback(error ?? null, [{ address: '127.0.0.1', family: 4 }]) });
   });
 });
@@ -50,7 +50,9 @@ test('the last answer stands while the name server fails, but not once the name 
   expect(peer.failures).toEqual([]);
 
   const gone = Object.assign(new Error('no such name'), { code: 'ENOTFOUND' });
-  vi.mocked(dns.lookup).mockImplementation((_host, _options, callback) => setImmediate(() => callback(gone)));
+  vi.mocked(dns.lookup).mockImplementation((_host, _options, callback?: any) =>
+    setImmediate(() => callback(gone)),
+  );
   peer.connection.drop();
   await expect.poll(() => peer.failures[0]?.cause).toBe(gone);
 });
