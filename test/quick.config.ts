@@ -1,22 +1,37 @@
 /** `npm run test:quick`: the suites that run in memory, the layers, and a few simulated runs. It needs no server. */
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import full from '../vitest.config.js';
 
-const IN_MEMORY = ['test/{contract,recipes,observables}/*.test.ts', 'test/jdk/replay.test.ts'];
-const WHOLE = ['test/{layers,mutants/mutants,history/checker,simulation/simulation}.test.ts'];
+const root = fileURLToPath(new URL('..', import.meta.url));
+
+/** vitest honours a project's own `testNamePattern`, though its types refuse one that is written in place. */
+const IN_MEMORY = {
+  name: 'in memory',
+  include: [
+    'test/{contract,recipes,observables}/*.test.ts',
+    'test/{faults/counter,faults/outside,jdk/differences,jdk/replay}.test.ts',
+  ],
+  testNamePattern: /^in memory /,
+  isolate: false,
+};
+const WHOLE = {
+  name: 'whole',
+  include: ['test/{layers,mutants/mutants,history/checker}.test.ts'],
+  isolate: false,
+};
+/** It replaces the clock, and so needs a process of its own. */
+const SIMULATION = {
+  name: 'simulation',
+  include: ['test/simulation/simulation.test.ts'],
+  env: { SIMULATION_RUNS: '50' },
+};
 
 export default defineConfig({
   ...full,
+  root,
   test: {
     ...full.test,
-    isolate: false,
-    env: { SIMULATION_RUNS: '50' },
-    projects: [
-      {
-        extends: true,
-        test: { name: 'in memory', root: '.', include: IN_MEMORY, testNamePattern: /in memory/ },
-      },
-      { extends: true, test: { name: 'whole', root: '.', include: WHOLE } },
-    ],
+    projects: [IN_MEMORY, WHOLE, SIMULATION].map((test) => ({ extends: true, test })),
   },
 });

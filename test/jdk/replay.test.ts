@@ -34,15 +34,18 @@ const ensembles: Record<string, Connect> = {
   'in memory': inMemory,
 };
 
-beforeAll(async () => {
+beforeAll(() => {
   // An actor whose first call follows a resize is warned that the stored size wins.
   vi.spyOn(process, 'emitWarning').mockReturnValue();
   process.stdout.write(`${groups.map(({ title, plans }) => report(title, plans)).join('\n')}\n`);
-  server = await startServer();
 });
-afterAll(() => server.stop());
 
 describe.each(Object.entries(ensembles))('%s', (_name, open) => {
+  if (open !== inMemory) {
+    beforeAll(async () => void (server = await startServer()));
+    afterAll(() => server.stop());
+  }
+
   for (const { title, staging, plans } of groups) {
     test(`${title}: every step agrees with the JDK`, { timeout: 600_000 }, async () => {
       const replays = plans.map((plan) => () => replay(plan, staging, open));
