@@ -14,7 +14,7 @@ export async function behindBlocker<S>(sleeper: Sleeper<S>, { contenders }: View
 }
 
 /**
- * For a line of exclusive claims in which nobody leaves an heir. There an entry holds once its own node is intact
+ * For a line of exclusive claims in which nobody leaves an heir. There an entry holds once it is intact
  * and every node ahead of it, in a listing that contains it, has gone. So a long line need not be listed again.
  *
  * In a hurry, a waiter makes sure of all but the last of those nodes beforehand, and enters the moment that goes.
