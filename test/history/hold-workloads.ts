@@ -20,7 +20,7 @@ export const acquire = (wanted: Claim, isFair: boolean) => ({ op: 'acquire', wan
 
 export const someTimeout = (dice: Dice): number => dice.pick([0, 2, 10, 50, 400]);
 
-export function somePatience(call: Call, dice: Dice) {
+export function someWait(call: Call, dice: Dice) {
   return {
     timeout: dice.chance(0.25) ? someTimeout(dice) : undefined,
     signal: dice.chance(0.5) ? call.signal : undefined,
@@ -68,7 +68,7 @@ async function asSiblings(lock: Lock, { actor, id }: Call, dice: Dice): Promise<
 
 /** Takes a lock in one of the ways that a caller may. */
 function underLock(lock: Lock, call: Call, dice: Dice, body: (hold: Hold) => Promise<unknown>) {
-  const { timeout, signal } = somePatience(call, dice);
+  const { timeout, signal } = someWait(call, dice);
   const take = () => (timeout === undefined ? lock.lock({ signal }) : lock.tryHold({ timeout, signal }));
   return dice.pick([
     () => lock.withLock(body, { timeout, signal }),
@@ -125,7 +125,7 @@ function usePermits(actor: Actor, which: 'semaphore' | 'resizable', dice: Dice) 
       ),
     );
   const scoped = (call: Call) =>
-    semaphore.withPermits(permits, stay(call, claim, dice), somePatience(call, dice));
+    semaphore.withPermits(permits, stay(call, claim, dice), someWait(call, dice));
   const tried = async (call: Call) =>
     thenRelease(await semaphore.tryHold(permits, { timeout: someTimeout(dice) }), stay(call, claim, dice));
   const use = permits === 2 && dice.chance(0.5) ? releaseInTwo : dice.pick([scoped, scoped, tried]);
@@ -208,7 +208,7 @@ export function election(actor: Actor, dice: Dice) {
           if (dice.chance(0.3)) await noteCandidates(actor);
           await witness.stay(dice);
         }),
-      somePatience(call, dice),
+      someWait(call, dice),
     );
   });
 }

@@ -322,4 +322,28 @@ export const MUTANTS: readonly Mutant[] = [
     test: 'contract/condition-owners',
     named: 'in memory',
   },
+  {
+    name: "a deposed leader's handshake extends the lease",
+    file: 'client/session.ts',
+    from: 'isFirst || (await this.#confirm(heartbeat))',
+    to: 'true',
+    test: 'chaos/chaos',
+    named: 'stays with a deposed leader',
+  },
+  {
+    name: 'a query trusts a sync',
+    file: 'client/session.ts',
+    from: 'this.#oncePerTick(FENCE)',
+    to: 'this.#oncePerTick(SYNC)',
+    test: 'chaos/chaos',
+    named: 'stale answer',
+  },
+  {
+    name: 'the lease follows the latest timeout',
+    file: 'wire/session.ts',
+    from: 'this.exists ? Math.min(this.timeoutMs, timeoutMs) : timeoutMs',
+    to: 'timeoutMs',
+    test: 'chaos/raised-timeout',
+    named: 'began with',
+  },
 ];

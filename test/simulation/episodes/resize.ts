@@ -4,7 +4,7 @@ import { Semaphore } from 'zookeeper-concurrent';
 import { REFUSED, type Actor } from '../../history/actor.js';
 import type { Dice } from '../../history/dice.js';
 import type { Claim } from '../../history/history.js';
-import { acquire, somePatience, thenRelease } from '../../history/hold-workloads.js';
+import { acquire, someWait, thenRelease } from '../../history/hold-workloads.js';
 import { standInHold } from '../../history/stand-in-hold.js';
 import type { Stage } from '../stage.js';
 
@@ -39,7 +39,7 @@ export async function resize(stage: Stage, dice: Dice): Promise<void> {
         semaphore.withPermits(
           claim.permits!,
           (hold) => call.holding(hold, claim, (witness) => witness.stay(dice, 0.02)),
-          somePatience(call, dice),
+          someWait(call, dice),
         ),
       );
       await stage.pause();
