@@ -224,9 +224,13 @@ export class Session implements Reader, Watched {
     this.id = handshake.sessionId;
     this.timeoutMs = handshake.timeoutMs;
     this.handshakeMs = this.platform.now() - handshake.sentAtMs;
-    const isConfirmed = isFirst || (await this.#confirm(heartbeat));
+    const isConfirmed = isFirst || (await heartbeat.confirm());
     if (link.cancelled) return;
-    if (isConfirmed) heartbeat.start();
+    if (isConfirmed) {
+      heartbeat.start();
+      // No sooner: the count must see every write whose reply was lost, and the heartbeat notices a silence.
+      if (this.#pipeline.ephemerals.everAsked) await this.#pipeline.countEphemerals();
+    }
     if (link.cancelled) return;
     if (!isConfirmed || !this.lease.isRunning()) return this.#drop();
     this.link = link;
@@ -235,12 +239,6 @@ export class Session implements Reader, Watched {
     // The ensemble may have been restored from a backup, and then restored watches miss changes.
     if (!isFirst) for (const watcher of this.watchers) watcher.wake();
     this.#listener.changed('connected');
-  }
-
-  async #confirm(heartbeat: Heartbeat): Promise<boolean> {
-    const confirmed = heartbeat.confirm();
-    if (this.#pipeline.ephemerals.everAsked) await this.#pipeline.countEphemerals();
-    return confirmed;
   }
 
   #pulse(link: Cancellation): Pulse {

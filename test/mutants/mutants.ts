@@ -53,7 +53,7 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: 'a lost write is not fenced',
     file: 'client/session.ts',
-    from: 'isFirst || (await this.#confirm(heartbeat))',
+    from: 'isFirst || (await heartbeat.confirm())',
     to: 'true',
     test: 'faults/lost-updates',
     named: 'until a quorum',
