@@ -170,6 +170,9 @@ export class Pipeline {
     const isThrottled = !reply.ok && reply.code === 'THROTTLED';
     if (!isAhead && (isThrottled || (this.#throttled.length > 0 && 'watch' in request))) {
       this.#throttled.push(pending);
+    } else if (isThrottled) {
+      // It does not end a silence, or no timeout would fire while the server turns everything away.
+      pending.resolve(reply);
     } else {
       this.heard();
       if (reply.ok) this.#packetLimit.answered(bytes);

@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { AtomicLong, BlockingQueue, ReentrantLock, Topic, watchData } from 'zookeeper-concurrent';
 import { record, upTo } from '../support/recording.js';
-import { useRealWorld } from '../support/world.js';
+import { until, useRealWorld } from '../support/world.js';
 import { repeat } from './calls.js';
 
 const world = useRealWorld({ properties: { 'jute.maxbuffer': 100_000, 'zookeeper.enforceQuota': true } });
@@ -34,6 +34,19 @@ describe('a request that the server throttles', () => {
     proxy.throttle(() => count++ === 0);
     await zk.exists('/');
     expect(proxy.requests.map(({ op }) => op)).toEqual(['multi', 'exists', 'multi', 'exists']);
+  });
+
+  test('times out on time, although throttled heartbeats keep coming back', async () => {
+    const zk = await world.connect({ sessionTimeout: 10_000 });
+    const proxy = world.proxyOf(zk);
+    proxy.clearLog();
+    proxy.throttle(({ op }) => op !== 'connect');
+    await until(() => proxy.requests.some(({ heartbeat }) => heartbeat));
+    const startMs = performance.now();
+    const hold = await new ReentrantLock(zk, world.path()).tryHold({ timeout: 100 });
+    proxy.throttle(() => false);
+    expect(hold).toBeNull();
+    expect(performance.now() - startMs).toBeLessThan(4000);
   });
 });
 
