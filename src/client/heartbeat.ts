@@ -104,12 +104,13 @@ export class Heartbeat {
     const { audit, platform } = pulse;
     const stopWatching = pulse.dropIfSilent(this.#patienceMs);
     try {
-      while (!this.#link.cancelled) {
+      for (let isRepeat = false; !this.#link.cancelled; isRepeat = true) {
         const [first = [], ...others] = audit.batches();
         const answer = pulse.sendAhead(
           needsQuorum ? { op: 'multi', writes: first } : { op: 'sync', path: '/' },
         );
-        for (const writes of others)
+        // The pipeline itself repeats these.
+        for (const writes of isRepeat ? [] : others)
           void pulse.send({ op: 'multi', writes }).then((reply) => audit.review(writes, reply));
         const reply = await answer;
         audit.review(first, reply);

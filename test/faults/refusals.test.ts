@@ -1,6 +1,7 @@
 /** Servers that throttle, enforce quotas, or take only small requests. */
 import { describe, expect, test } from 'vitest';
 import { AtomicLong, BlockingQueue, ReentrantLock, Topic, watchData } from 'zookeeper-concurrent';
+import type { SeenRequest } from '../support/proxy.js';
 import { record, upTo } from '../support/recording.js';
 import { until, useRealWorld } from '../support/world.js';
 import { repeat } from './calls.js';
@@ -47,6 +48,19 @@ describe('a request that the server throttles', () => {
     proxy.throttle(() => false);
     expect(hold).toBeNull();
     expect(performance.now() - startMs).toBeLessThan(4000);
+  });
+
+  test('goes again alone if it is a heartbeat, without the checks that did not fit into it', async () => {
+    const zk = await world.connect({ sessionTimeout: 10_000 });
+    const [path, proxy] = [world.path(), world.proxyOf(zk)];
+    const holds = await repeat(40, (i) => new ReentrantLock(zk, `${path}/${'x'.repeat(1000)}${i}`).lock());
+    const isBeat = ({ heartbeat, steps }: SeenRequest) => heartbeat && steps.length > 20;
+    let beats = 0;
+    proxy.clearLog();
+    proxy.throttle((request) => isBeat(request) && beats++ < 5);
+    await until(() => beats > 5);
+    await Promise.all(holds.map((hold) => hold.release()));
+    expect(proxy.requests.filter((request) => request.heartbeat && !isBeat(request))).toHaveLength(1);
   });
 });
 
