@@ -53,4 +53,19 @@ onBothEnsembles((world) => {
     await duringCut(world, zk!, () => new Semaphore(other!, path, 0).destroy());
     expect(await waiter.outcome).toBeInstanceOf(DestroyedError);
   });
+
+  test.each([
+    ['a stored size', true],
+    ['no stored size', false],
+  ])(
+    'a new semaphore is not taken for a destroyed one with %s that still has a holder',
+    async (_, isStored) => {
+      const [zk, path] = [await world.connect(), world.path()];
+      const old = new Semaphore(zk, path, 3);
+      await using _hold = await old.acquire();
+      if (isStored) await old.setPermits(4);
+      await old.destroy();
+      expect(await new Semaphore(zk, path, 3).withPermits(1, () => 'granted')).toBe('granted');
+    },
+  );
 });

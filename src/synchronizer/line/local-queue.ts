@@ -51,7 +51,8 @@ interface Caller<S> {
 }
 
 export class LocalQueue<S> {
-  readonly #host: Host<S>;
+  /** That of the caller who was first when the last pursuit began. An earlier one's may have been destroyed since. */
+  #host: Host<S>;
   readonly #neighbours: Neighbours;
   readonly #claim: Claim;
   readonly #options: QueueOptions;
@@ -117,6 +118,8 @@ export class LocalQueue<S> {
   }
 
   #startPursuit(): void {
+    const [first] = this.#callers;
+    this.#host = first!.host;
     const pursuit = (this.#pursuit = {
       stop: new Cancellation(),
       isBlocked: false as boolean,
