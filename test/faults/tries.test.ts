@@ -87,3 +87,11 @@ test('a lock that many clients only try for is taken again and again, by one at 
   expect(gauge.peak).toBe(1);
   expect(tries / wins).toBeLessThan(8 * clients.length);
 });
+
+test('a crowd of tries does not keep the event loop from the heartbeat', async () => {
+  const [zk, path] = [await world.connect({ sessionTimeout: 5000 }), world.path()];
+  await using other = await new ReentrantLock(zk, world.path()).lock();
+  const holds = (await repeat(6000, () => lock(zk, path))).filter((hold) => hold !== null);
+  expect([holds.length, other.isValid()]).toEqual([1, true]);
+  await holds[0]!.release();
+});

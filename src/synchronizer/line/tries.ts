@@ -43,9 +43,11 @@ export async function settleTry<S>(
 async function findLosers<S>(
   { session, folder }: Entry,
   rule: Rule<S>,
-  { contenders, state }: View<S>,
+  { contenders, state, admitted }: View<S>,
   index: number,
 ): Promise<Contender[] | undefined> {
+  // Or each of a crowd of tries would go through all the others, with no turn of the event loop between them.
+  if (index - admitted > MAX_PUSHED_ASIDE) return undefined;
   const upToOurs = contenders.slice(0, index + 1);
   const tries = upToOurs.filter(({ name }, i) => i < index && notesOf(name).isTry);
   const mayBeLosers = new Set(tries);
