@@ -36,8 +36,16 @@ function byPlace(a: Contender, b: Contender): number {
   return Number(a.claim.mode === 'shared') - Number(b.claim.mode === 'shared');
 }
 
-/** Lists a line in order. It is a `MismatchError` if the folder belongs to another kind of primitive. */
-export async function readContenders(reader: Reader, folder: string, family: Family): Promise<Contender[]> {
+/**
+ * Lists a line in order. It is a `MismatchError` if the folder belongs to another kind of primitive.
+ * It shares what it can with an `earlier` listing, since each waiter keeps its own for as long as it sleeps.
+ */
+export async function readContenders(
+  reader: Reader,
+  folder: string,
+  family: Family,
+  earlier: readonly Contender[] = [],
+): Promise<Contender[]> {
   const names = (await reader.read('getChildren', folder))?.children ?? [];
   if (family !== 'Semaphore' && names.includes(STATE_NODE)) {
     throw new MismatchError(`expected a ${family}, but found the ${STATE_NODE} of another primitive`, {
@@ -47,7 +55,13 @@ export async function readContenders(reader: Reader, folder: string, family: Fam
   const contenders: Contender[] = [];
   const beyondTop: Promise<void>[] = [];
   let hasLeft = false;
+  const known = new Map(earlier.map((contender) => [contender.name, contender]));
   for (const name of names) {
+    const same = known.get(name);
+    if (same && same.place < TOP) {
+      contenders.push(same);
+      continue;
+    }
     const parsed = parseContender(name);
     if (!parsed) continue;
     const { claim } = parsed;
@@ -72,13 +86,22 @@ export async function readContenders(reader: Reader, folder: string, family: Fam
 }
 
 const SHORT_LINE = 32;
-const positions = new WeakMap<readonly Contender[], Map<string, number>>();
 
-/** Gives -1 for a name that is not there. A long listing is indexed, since all of a client's waiters share it. */
+/** Gives -1 for a name that is not there. A long listing is bisected, since all of a client's waiters may share it. */
 export function positionOf(line: readonly Contender[], name: string): number {
   if (line.length <= SHORT_LINE) return line.findIndex((contender) => contender.name === name);
-  if (!positions.has(line)) positions.set(line, new Map(line.map((contender, i) => [contender.name, i])));
-  return positions.get(line)!.get(name) ?? -1;
+  const number = BigInt(parseContender(name)?.suffix ?? TOP);
+  // Beyond the top a name does not tell the place, so all of those nodes are looked at.
+  const place = number < 0n || number > TOP ? TOP : number;
+  let from = 0;
+  for (let to = line.length; from < to;) {
+    const middle = (from + to) >> 1;
+    if (line[middle]!.place < place) from = middle + 1;
+    else to = middle;
+  }
+  for (; from < line.length && (place === TOP || line[from]!.place === place); from++)
+    if (line[from]!.name === name) return from;
+  return -1;
 }
 
 /** A fencing token. Later nodes have higher czxids, and the low byte counts the earlier grants of this one. */

@@ -9,7 +9,7 @@ import type { Wait } from '../../client/wait.js';
 import { detached } from '../../core/context.js';
 import type { Reader } from '../../core/reader.js';
 import type { Claim } from '../../format/contender-name.js';
-import { readContenders } from '../../format/line.js';
+import { readContenders, type Contender } from '../../format/line.js';
 import { encodeRecord } from '../../format/record.js';
 import { Neighbours } from './admission.js';
 import type { LineGrant } from './line-grant.js';
@@ -22,6 +22,7 @@ class Locals extends Neighbours {
   readonly queues = new Map<unknown, Pick<LocalQueue<unknown>, 'unlisted' | 'stopHandOffs'>>();
   /** What the rule's state was when this client last saw it. */
   stamp: unknown;
+  lastListing: readonly Contender[] = [];
 }
 
 const locals = perClient<Locals>();
@@ -95,10 +96,12 @@ export class Line<S = unknown> implements Host<S> {
     const { policy, path } = this;
     return reader.share(this.#key, async (shared) => {
       const serial = ++viewsBegun;
-      const listing = readContenders(shared, path, policy.family);
+      const here = this.#locals();
+      const listing = readContenders(shared, path, policy.family, here?.lastListing);
       const [contenders, state] = policy.readState
         ? await Promise.all([listing, policy.readState(shared)])
         : [await listing, undefined as S];
+      if (here) here.lastListing = contenders;
       return { contenders, state, admitted: policy.rule(contenders, state), serial };
     });
   }
