@@ -30,7 +30,7 @@ export class Ephemerals {
   #known = new Set<string>();
   /** The paths that were asked for in requests whose replies were lost. */
   readonly #unsure = new Set<string>();
-  /** Those of both sets. */
+  /** Those of both sets, and of the nodes that the last count found revived. */
   #bytes = 0;
   #bytesInFlight = 0;
   #countedAtMs = -Infinity;
@@ -77,6 +77,8 @@ export class Ephemerals {
       );
     const revived = paths.filter((path) => !this.#known.has(path) && !wasAskedFor(path));
     this.#known = new Set(paths);
+    // Should its deletion be lost, the next count gives it again.
+    for (const path of revived) this.#known.delete(path);
     this.#unsure.clear();
     this.#bytes = paths.reduce((sum, path) => sum + textBytes(path), 0);
     return revived;

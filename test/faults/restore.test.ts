@@ -77,3 +77,22 @@ test('a chroot that is deleted is made again by whatever needs it', async () => 
     expect(await operator.exists('/gone/root')).not.toBeNull();
   }
 });
+
+test('a node that a restore brings back goes, although the link is lost as it is being deleted', async () => {
+  const [zk, path] = [await world.connect(), world.path()];
+  const released = await new ReentrantLock(zk, path).lock();
+  const { dataDir } = world.server;
+  await cp(dataDir, `${dataDir}.held`, { recursive: true });
+  await released.release();
+  world.partition(zk);
+  await world.server.kill();
+  await rm(dataDir, { recursive: true });
+  await cp(`${dataDir}.held`, dataDir, { recursive: true });
+  await world.server.restart();
+  const later = await world.connect();
+  for (let i = 0; i < 10; i++) await later.exists('/');
+  const deletion = world.proxyOf(zk).cutBefore('delete');
+  world.heal(zk);
+  await deletion.reached;
+  expect(await new ReentrantLock(later, path).withLock(() => 'granted', { timeout: 10_000 })).toBe('granted');
+});
