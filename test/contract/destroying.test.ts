@@ -68,4 +68,25 @@ onBothEnsembles((world) => {
       expect(await new Semaphore(zk, path, 3).withPermits(1, () => 'granted')).toBe('granted');
     },
   );
+
+  test("a new semaphore's caller is not dismissed with the waiters of the one that its client has destroyed", async () => {
+    const [zk, path] = [await world.connect(), world.path()];
+    const old = new Semaphore(zk, path, 1);
+    const hold = await old.acquire();
+    const dismissed = track(old.acquire());
+    await untilInLine(zk, path, 2);
+    await old.destroy();
+    const later = track(new Semaphore(zk, path, 1).withPermits(1, () => 'granted'));
+    expect(await dismissed.outcome).toBeInstanceOf(DestroyedError);
+    await hold.release();
+    expect(await later.outcome).toBe('granted');
+  });
+
+  test('nor is a new semaphore taken for one that another client has destroyed', async () => {
+    const [[zk, other], path] = [await world.clients(2), world.path()];
+    await new Semaphore(other!, path, 3).setPermits(4);
+    await using _hold = await new Semaphore(zk!, path, 3).acquire();
+    await new Semaphore(other!, path, 3).destroy();
+    expect(await new Semaphore(zk!, path, 3).withPermits(1, () => 'granted')).toBe('granted');
+  });
 });

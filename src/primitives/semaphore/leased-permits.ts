@@ -127,7 +127,7 @@ export class LeasedPermits implements Permits {
       if (!(error instanceof DestroyedError)) throw error;
     }
     this.#life = { is: 'destroyed' };
-    this.#line.stopHandOffs();
+    this.#line.beginEra();
   }
 
   /** With no cell to delete, it tells each waiter through its node. Gives true if there is a cell instead. */

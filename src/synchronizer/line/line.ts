@@ -22,6 +22,8 @@ class Locals extends Neighbours {
   readonly queues = new Map<unknown, Pick<LocalQueue<unknown>, 'unlisted' | 'stopHandOffs'>>();
   /** What the rule's state was when this client last saw it. */
   stamp: unknown;
+  /** Callers share a queue only with those who came in the same era. */
+  era = 0;
   lastListing: readonly Contender[] = [];
 }
 
@@ -78,7 +80,7 @@ export class Line<S = unknown> implements Host<S> {
     table.set(this.#key, here);
     // A try has a node of its own: a hand-off would take it past the other clients' waiters.
     const options = rejoining ?? (wait.isTry ? { isTry: true } : undefined);
-    const key = this.fair || options ? {} : claim.marker + this.variant;
+    const key = this.fair || options ? {} : `${here.era} ${claim.marker}${this.variant}`;
     let queue = here.queues.get(key) as LocalQueue<S> | undefined;
     if (!queue) {
       const onIdle = (): void => {
@@ -125,7 +127,14 @@ export class Line<S = unknown> implements Host<S> {
     for (const queue of this.#locals()?.queues.values() ?? []) queue.stopHandOffs();
   }
 
-  /** Does the same if `stamp` is not what it was when this client last saw the state. */
+  /** Does the same, and keeps them from sharing the fate of those who are waiting now. */
+  beginEra(): void {
+    const here = this.#locals();
+    if (here) here.era++;
+    this.stopHandOffs();
+  }
+
+  /** Stops hand-offs if `stamp` is not what it was when this client last saw the state. */
   noteState(stamp: unknown): void {
     const here = this.#locals();
     if (!here || here.stamp === stamp) return;
