@@ -1,8 +1,9 @@
 /** Servers that throttle, enforce quotas, or take only small requests. */
 import { describe, expect, test } from 'vitest';
 import { AtomicLong, BlockingQueue, ReentrantLock, Topic, watchData } from 'zookeeper-concurrent';
+import type { SeenRequest } from '../support/proxy.js';
 import { record, upTo } from '../support/recording.js';
-import { useRealWorld } from '../support/world.js';
+import { until, useRealWorld } from '../support/world.js';
 import { repeat } from './calls.js';
 
 const world = useRealWorld({ properties: { 'jute.maxbuffer': 100_000, 'zookeeper.enforceQuota': true } });
@@ -34,6 +35,32 @@ describe('a request that the server throttles', () => {
     proxy.throttle(() => count++ === 0);
     await zk.exists('/');
     expect(proxy.requests.map(({ op }) => op)).toEqual(['multi', 'exists', 'multi', 'exists']);
+  });
+
+  test('times out on time, although throttled heartbeats keep coming back', async () => {
+    const zk = await world.connect({ sessionTimeout: 10_000 });
+    const proxy = world.proxyOf(zk);
+    proxy.clearLog();
+    proxy.throttle(({ op }) => op !== 'connect');
+    await until(() => proxy.requests.some(({ heartbeat }) => heartbeat));
+    const startMs = performance.now();
+    const hold = await new ReentrantLock(zk, world.path()).tryHold({ timeout: 100 });
+    proxy.throttle(() => false);
+    expect(hold).toBeNull();
+    expect(performance.now() - startMs).toBeLessThan(4000);
+  });
+
+  test('goes again alone if it is a heartbeat, without the checks that did not fit into it', async () => {
+    const zk = await world.connect({ sessionTimeout: 10_000 });
+    const [path, proxy] = [world.path(), world.proxyOf(zk)];
+    const holds = await repeat(40, (i) => new ReentrantLock(zk, `${path}/${'x'.repeat(1000)}${i}`).lock());
+    const isBeat = ({ heartbeat, steps }: SeenRequest) => heartbeat && steps.length > 20;
+    let beats = 0;
+    proxy.clearLog();
+    proxy.throttle((request) => isBeat(request) && beats++ < 5);
+    await until(() => beats > 5);
+    await Promise.all(holds.map((hold) => hold.release()));
+    expect(proxy.requests.filter((request) => request.heartbeat && !isBeat(request))).toHaveLength(1);
   });
 });
 

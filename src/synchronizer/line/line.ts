@@ -9,7 +9,7 @@ import type { Wait } from '../../client/wait.js';
 import { detached } from '../../core/context.js';
 import type { Reader } from '../../core/reader.js';
 import type { Claim } from '../../format/contender-name.js';
-import { readContenders } from '../../format/line.js';
+import { readContenders, type Contender } from '../../format/line.js';
 import { encodeRecord } from '../../format/record.js';
 import { Neighbours } from './admission.js';
 import type { LineGrant } from './line-grant.js';
@@ -22,6 +22,9 @@ class Locals extends Neighbours {
   readonly queues = new Map<unknown, Pick<LocalQueue<unknown>, 'unlisted' | 'stopHandOffs'>>();
   /** What the rule's state was when this client last saw it. */
   stamp: unknown;
+  /** Callers share a queue only with those who came in the same era. */
+  era = 0;
+  lastListing: readonly Contender[] = [];
 }
 
 const locals = perClient<Locals>();
@@ -77,7 +80,7 @@ export class Line<S = unknown> implements Host<S> {
     table.set(this.#key, here);
     // A try has a node of its own: a hand-off would take it past the other clients' waiters.
     const options = rejoining ?? (wait.isTry ? { isTry: true } : undefined);
-    const key = this.fair || options ? {} : claim.marker + this.variant;
+    const key = this.fair || options ? {} : `${here.era} ${claim.marker}${this.variant}`;
     let queue = here.queues.get(key) as LocalQueue<S> | undefined;
     if (!queue) {
       const onIdle = (): void => {
@@ -95,10 +98,12 @@ export class Line<S = unknown> implements Host<S> {
     const { policy, path } = this;
     return reader.share(this.#key, async (shared) => {
       const serial = ++viewsBegun;
-      const listing = readContenders(shared, path, policy.family);
+      const here = this.#locals();
+      const listing = readContenders(shared, path, policy.family, here?.lastListing);
       const [contenders, state] = policy.readState
         ? await Promise.all([listing, policy.readState(shared)])
         : [await listing, undefined as S];
+      if (here) here.lastListing = contenders;
       return { contenders, state, admitted: policy.rule(contenders, state), serial };
     });
   }
@@ -122,7 +127,14 @@ export class Line<S = unknown> implements Host<S> {
     for (const queue of this.#locals()?.queues.values() ?? []) queue.stopHandOffs();
   }
 
-  /** Does the same if `stamp` is not what it was when this client last saw the state. */
+  /** Does the same, and keeps them from sharing the fate of those who are waiting now. */
+  beginEra(): void {
+    const here = this.#locals();
+    if (here) here.era++;
+    this.stopHandOffs();
+  }
+
+  /** Stops hand-offs if `stamp` is not what it was when this client last saw the state. */
   noteState(stamp: unknown): void {
     const here = this.#locals();
     if (!here || here.stamp === stamp) return;
