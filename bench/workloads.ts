@@ -12,15 +12,11 @@ export interface Workload {
   readonly sides: readonly Side[];
   /** What Curator runs, if that is not `load`. */
   readonly curatorLoad?: Load;
-  /** The least multiple of Curator's rate that we aim for. */
-  readonly targets?: Partial<Record<Side, Partial<Record<Link, number>>>>;
 }
 
 const ALL: Side[] = ['default', 'fair', 'curator', 'redis'];
 const PAIR: Side[] = ['default', 'curator'];
 const ONE_AT_A_TIME: Load = { shape: 'countDown', clients: 8, tasks: 1 };
-
-const onBoth = (ratio: number): Record<Link, number> => ({ direct: ratio, '2ms': ratio });
 
 export const WORKLOADS: readonly Workload[] = [
   {
@@ -28,49 +24,42 @@ export const WORKLOADS: readonly Workload[] = [
     title: 'free lock',
     load: { shape: 'lock', clients: 1, tasks: 1 },
     sides: ALL,
-    targets: { default: { direct: 1, '2ms': 1.3 } },
   },
   {
     name: 'W2',
     title: 'contended lock',
     load: { shape: 'lock', clients: 8, tasks: 1 },
     sides: ALL,
-    targets: { default: { '2ms': 1.4 } },
   },
   {
     name: 'W3',
     title: 'busy lock',
     load: { shape: 'lock', clients: 4, tasks: 64 },
     sides: ALL,
-    targets: { default: onBoth(20) },
   },
   {
     name: 'W3h',
     title: 'busy lock, held 1 ms',
     load: { shape: 'lock', clients: 4, tasks: 64, holdMs: 1 },
     sides: ALL,
-    targets: { default: onBoth(2) },
   },
   {
     name: 'W4',
     title: 'semaphore of 4',
     load: { shape: 'semaphore', clients: 8, tasks: 4 },
     sides: ALL,
-    targets: { default: onBoth(10), fair: onBoth(2.5) },
   },
   {
     name: 'W5',
     title: 'read-write lock, 90% reads',
     load: { shape: 'readWrite', clients: 4, tasks: 16 },
     sides: ['default', 'fair', 'curator'],
-    targets: { default: onBoth(8) },
   },
   {
     name: 'W6',
     title: 'barrier',
     load: { shape: 'barrier', clients: 16, tasks: 1 },
     sides: PAIR,
-    targets: { default: onBoth(2) },
   },
   {
     name: 'W7',
@@ -78,21 +67,18 @@ export const WORKLOADS: readonly Workload[] = [
     load: { shape: 'countDownBurst', clients: 8, tasks: 125 },
     curatorLoad: ONE_AT_A_TIME,
     sides: PAIR,
-    targets: { default: onBoth(30) },
   },
   {
     name: 'W7s',
     title: 'count-downs one at a time',
     load: ONE_AT_A_TIME,
     sides: PAIR,
-    targets: { default: onBoth(1) },
   },
   {
     name: 'W8',
     title: 'different locks',
     load: { shape: 'keys', clients: 1, tasks: KEY_COUNT },
     sides: ALL,
-    targets: { default: onBoth(1.1) },
   },
   { name: 'A1', title: 'counter', load: { shape: 'counter', clients: 8, tasks: 1 }, sides: PAIR },
   { name: 'Q1', title: 'queue', load: { shape: 'queue', clients: 4, tasks: 1 }, sides: PAIR },

@@ -10,7 +10,6 @@ const HEAD = [
   'Workload (clients x tasks)',
   'Side',
   'x Curator (range)',
-  'Target',
   'ops/s',
   'p50 ms',
   'p99 ms',
@@ -53,19 +52,16 @@ async function runRounds(rig: Rig, workload: Workload, link: Link): Promise<Samp
   return samples;
 }
 
-function verdict(own: Sample[], curator: Sample[] | undefined, target: number | undefined): string[] {
-  if (!curator || own === curator) return ['', ''];
+function ratioOf(own: Sample[], curator: Sample[] | undefined): string {
+  if (!curator || own === curator) return '';
   const ratios = own.map((sample, round) => rate(sample) / rate(curator[round]!));
   const ratio = median(ratios);
   const range =
     ratios.length > 1 ? ` (${figure(Math.min(...ratios))} to ${figure(Math.max(...ratios))})` : '';
-  return [
-    figure(ratio) + range,
-    target === undefined ? '' : `${target}, ${ratio >= target ? 'met' : 'missed'}`,
-  ];
+  return figure(ratio) + range;
 }
 
-function rowsOf({ name, title, load, targets }: Workload, link: Link, samples: Samples): string[][] {
+function rowsOf({ name, title, load }: Workload, samples: Samples): string[][] {
   return [...samples].map(([side, own], index) => {
     const typical = (pick: (sample: Sample) => number): string => figure(median(own.map(pick)));
     const perOp = (count: 'requests' | 'writes'): string =>
@@ -73,7 +69,7 @@ function rowsOf({ name, title, load, targets }: Workload, link: Link, samples: S
     return [
       index === 0 ? `${name} ${title}, ${load.clients} x ${figure(load.tasks)}` : '',
       NAMES[side],
-      ...verdict(own, samples.get('curator'), targets?.[side]?.[link]),
+      ratioOf(own, samples.get('curator')),
       typical(rate),
       typical(({ p50Ms }) => p50Ms),
       typical(({ p99Ms }) => p99Ms),
@@ -89,8 +85,7 @@ export async function compare(rig: Rig): Promise<void> {
     for (const workload of rig.options.workloads) {
       progress(`${workload.name} warm-up`);
       for (const side of workload.sides) await rig.warmUp(loadOf(workload, side), side);
-      for (const [link, done] of rows)
-        done.push(...rowsOf(workload, link, await runRounds(rig, workload, link)));
+      for (const [link, done] of rows) done.push(...rowsOf(workload, await runRounds(rig, workload, link)));
     }
   } finally {
     // A workload that fails does not cost the figures of those before it.

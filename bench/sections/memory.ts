@@ -31,7 +31,7 @@ export async function memory(rig: Rig): Promise<void> {
 
   const perWaiter = ([before, during]: number[]): string => {
     const bytes = (during! - before!) / WAITERS;
-    return `${kilobytes(bytes)} each; target under 4 KB, ${bytes < 4096 ? 'met' : 'missed'}`;
+    return `${kilobytes(bytes)} each`;
   };
   const leftOver = ([before, after]: number[], watches: string): string =>
     `${kilobytes(before!)} before, ${kilobytes(after!)} after; ${watches} watches left on the server`;

@@ -174,7 +174,9 @@ export class Client implements AsyncDisposable {
 /** A plain node has no room for a receipt, so a lost reply leaves the outcome unknown. */
 async function write<R extends Request>(site: Site, request: R, wait: Wait): Promise<ReplyTo<R>> {
   for (;;) {
-    const outcome = await wait.outcome(wait.inSession((session) => writeOnce(site, session, request)));
+    const outcome = await wait.outcome(
+      wait.inSession((session) => writeOnce(site, session, { ...request, inOrder: true })),
+    );
     if (outcome.is === 'applied') return { ok: true, value: outcome.value };
     if (outcome.is === 'refused') return outcome.failure;
     if (outcome.is === 'unknown') throw outcomeUnknown(site.path, site.runtime.recentFailure());

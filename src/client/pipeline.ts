@@ -6,6 +6,7 @@
  *
  * An overloaded server may answer `THROTTLED`, which means "not executed". That request goes again after a pause.
  * So do the reads that were behind it, since their callers rely on the order: a listing must follow its create.
+ * A write that was behind it may have been executed, so of two that are marked `inOrder` the earlier then fails.
  */
 import type { Connection, Failure, Reply, ReplyTo, Request } from '../core/connection.js';
 import { packetBytes } from '../core/packet-size.js';
@@ -176,6 +177,7 @@ export class Pipeline {
     } else {
       this.heard();
       if (reply.ok) this.#packetLimit.answered(bytes);
+      if (reply.ok && this.#throttled.length > 0 && 'inOrder' in request) this.#failOvertaken();
       if (this.#heardAtMs - pending.sentAtMs > this.#timelyMs)
         this.#window = Math.max(WINDOW.least, this.#window - 1);
       else if (this.#first) this.#window = Math.min(WINDOW.most, this.#window + 1);
@@ -183,6 +185,13 @@ export class Pipeline {
       pending.resolve(reply);
     }
     this.#flow();
+  }
+
+  /** Sent again now, a user's write would undo a later one. */
+  #failOvertaken(): void {
+    for (const { request, resolve } of this.#throttled)
+      if ('inOrder' in request) resolve({ ok: false, code: 'THROTTLED' });
+    this.#throttled = this.#throttled.filter(({ request }) => !('inOrder' in request));
   }
 
   #requeueThrottled(): void {

@@ -21,6 +21,8 @@ export interface LeasedSize extends Sized {
   readonly peak: number;
   /** Nodes up to this place were admitted before the size was last changed, and stay so. */
   readonly floor: string;
+  /** Someone has set the size outright, and not only lowered whatever it was. */
+  readonly chosen?: true | undefined;
 }
 
 export interface Counter extends Sized {

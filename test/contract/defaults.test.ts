@@ -80,6 +80,17 @@ onBothEnsembles((world) => {
     await smaller.release(2);
   });
 
+  test('an object in use gets more than its number only by setPermits', async () => {
+    const zk = await world.connect();
+    const [reduced, set] = [world.path(), world.path()];
+    const running = [reduced, set].map((path) => new Semaphore(zk, path, 2));
+    for (const each of running) await each.withPermits(1, () => undefined);
+    await new Semaphore(zk, reduced, 100).reducePermits(1);
+    await new Semaphore(zk, set, 50).setPermits(50);
+    await expect(running[0].tryAcquire(50)).rejects.toThrow(MismatchError);
+    expect(await running[1].withPermits(50, () => 'granted')).toBe('granted');
+  });
+
   test('ownerless permits refuse another number, and name the way to change it', async () => {
     const zk = await world.connect();
     const path = world.path();

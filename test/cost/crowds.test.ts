@@ -1,7 +1,15 @@
 /** What a call costs stays flat when very many come together, and no sum grows without a bound. */
 import { ignoreElements, tap } from 'rxjs';
 import { describe, expect, test, vi } from 'vitest';
-import { BlockingQueue, CyclicBarrier, Group, ReentrantLock, Topic, type Client } from 'zookeeper-concurrent';
+import {
+  BlockingQueue,
+  CyclicBarrier,
+  Group,
+  ReentrantLock,
+  Semaphore,
+  Topic,
+  type Client,
+} from 'zookeeper-concurrent';
 import { Wait } from '../../src/client/wait.js';
 import { repeat } from '../faults/calls.js';
 import { record } from '../support/recording.js';
@@ -41,6 +49,17 @@ test.each(Object.entries(CROWDS))(
     expect(await bytesEach(1000)).toBeLessThan(2.5 * (await bytesEach(100)));
   },
 );
+
+test('a crowd at a roomy semaphore is let in by the dozen, and the rest keep their timeouts', async () => {
+  const zk = await world.connect();
+  const semaphore = new Semaphore(zk, world.path(), 200);
+  const holds = (await repeat(220, () => semaphore.tryHold({ timeout: 1 }))).filter((hold) => hold !== null);
+  expect(holds.length).toBeGreaterThan(100);
+  expect(holds.length).toBeLessThanOrEqual(200);
+  // One at a time, each would have listed the line for itself.
+  expect(world.proxyOf(zk).operations.filter(({ op }) => op === 'getChildren').length).toBeLessThan(60);
+  await Promise.all(holds.map((hold) => hold.release()));
+});
 
 test('returned items cost a few requests each, however many there are', async () => {
   for (const size of [20, 200]) {

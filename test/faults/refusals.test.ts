@@ -27,6 +27,16 @@ describe('a request that the server throttles', () => {
     expect([await counter.get(), links(zk)]).toEqual([4n, 1]);
   });
 
+  test('fails if it is a plain write that a later one has overtaken', async () => {
+    const zk = await world.connect();
+    const path = await zk.create(world.path(), '', { parents: true });
+    let count = 0;
+    world.proxyOf(zk).throttle(({ op }) => op === 'setData' && count++ === 0);
+    const earlier = expect(zk.setData(path, 'earlier')).rejects.toMatchObject({ code: 'THROTTLED' });
+    await Promise.all([earlier, zk.setData(path, 'later')]);
+    expect(String((await zk.getData(path))!.data)).toBe('later');
+  });
+
   test('keeps its place ahead of the reads that relied on it', async () => {
     const zk = await world.connect();
     const proxy = world.proxyOf(zk);

@@ -114,8 +114,8 @@ export class LeasedPermits implements Permits {
     }
   }
 
-  resize(sizeAfter: (size: number) => number): Promise<void> {
-    return this.#changeSize((size) => [sizeAfter(size), undefined]);
+  resize(sizeAfter: (size: number) => number, chosen?: number): Promise<void> {
+    return this.#changeSize((size) => [sizeAfter(size), undefined], chosen);
   }
 
   async destroy(): Promise<void> {
@@ -170,34 +170,53 @@ export class LeasedPermits implements Permits {
   }
 
   /** Those who were admitted under the old size stay so: a lowered size evicts nobody. */
-  async #changeSize<R>(change: (size: number, held: number) => [size: number, result: R]): Promise<R> {
+  async #changeSize<R>(
+    change: (size: number, held: number) => [size: number, result: R],
+    chosen?: number,
+  ): Promise<R> {
     let view = await this.#view();
-    const cell = this.#cell(this.#sizeIn(view));
-    if (!view.state) {
+    const cell = this.#cell(this.#sizeIn(view), chosen);
+    const isFirst = !view.state;
+    if (isFirst) {
       // Until there is a cell the line may be reaped and numbered afresh, and an old place would admit newcomers.
       await calling(this.#site, (wait) => cell.attach(wait));
       view = await this.#view();
     }
     const { contenders } = view;
     const outcome = await cell.update((state) => {
-      const holders = contenders.slice(0, permitsRule(contenders, { state }));
+      // A cell that was made with the chosen size has yet to record those who were admitted without it.
+      const lacksFloor = isFirst && chosen !== undefined && state.floor === '-1';
+      const admitted = Math.max(
+        permitsRule(contenders, { state }),
+        lacksFloor ? permitsRule(contenders, undefined) : 0,
+      );
+      const holders = contenders.slice(0, admitted);
       const [size, result] = change(state.size, permitsOf(holders));
-      if (checkNoOverflow(this.#site.path, size) === state.size) return { result };
+      if (checkNoOverflow(this.#site.path, size) === state.size && !lacksFloor) return { result };
       // Another resize may have seen a later line than this one has.
       const last = holders.at(-1)?.place ?? -1n;
       const floor = last > BigInt(state.floor) ? String(last) : state.floor;
       // An earlier release keeps no record of the first size, but a cell that was never written to still has it.
       const first = state.first ?? (view.state?.stat.version === 0 ? view.state.state.size : undefined);
-      return { result, state: { ...state, size, first, floor, peak: Math.max(state.peak, size) } };
+      const mark = chosen === undefined ? {} : ({ chosen: true } as const);
+      return { result, state: { ...state, ...mark, size, first, floor, peak: Math.max(state.peak, size) } };
     });
     this.#agrees = true;
     this.#line.stopHandOffs();
     return outcome;
   }
 
-  #cell(size: number): Cell<LeasedSize> {
+  #cell(first: number, chosen?: number): Cell<LeasedSize> {
+    const size = chosen ?? first;
     return new Cell<LeasedSize>(this.#site, SEMAPHORE, {
-      initial: { leased: true, size, first: size, peak: size, floor: '-1' },
+      initial: {
+        leased: true,
+        size,
+        first,
+        peak: Math.max(first, size),
+        floor: '-1',
+        chosen: chosen !== undefined || undefined,
+      },
       family: 'Semaphore',
       check: (state) => this.#see({ state }),
     });
@@ -229,8 +248,9 @@ export class LeasedPermits implements Permits {
     const wasRunning = this.#life.is === 'cell-less' && this.#line.grantedAtMs > -Infinity;
     this.#see(view);
     if (!stored || this.#agrees) return;
-    // Someone has resized the semaphore under an object that was using it.
-    if (!wasRunning || stored.state.first === undefined) checkSize(this.#site, stored, this.#size);
+    // An object that was in use follows a resize, but it gets more than its number only by `setPermits`.
+    const follows = wasRunning && (stored.state.chosen || stored.state.size <= this.#size);
+    if (!follows) checkSize(this.#site, stored, this.#size);
     this.#agrees = true;
   }
 

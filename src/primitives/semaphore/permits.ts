@@ -30,7 +30,8 @@ export interface Permits {
   available(): Promise<number>;
   queueLength(): Promise<number>;
   drain(): Promise<number>;
-  resize(sizeAfter: (size: number) => number): Promise<void>;
+  /** `chosen` is the new size, if the caller has named it outright. */
+  resize(sizeAfter: (size: number) => number, chosen?: number): Promise<void>;
   destroy(): Promise<void>;
 }
 

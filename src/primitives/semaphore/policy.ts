@@ -74,7 +74,8 @@ export function permitsPolicy(site: Site, size: number, listener: Listener): Pol
         const events = await sleeper.next();
         if (events.some(({ path }) => nameOf(path) === STATE_NODE)) {
           listener.resized();
-          if (!view.state) await checkDismissed(sleeper);
+          // A cell that has come and gone is the trace of a `destroy()`.
+          if (!view.state && !(await readState(sleeper.entry.session))) listener.dismissed();
         }
       }
       return sleeper.look(atFront.has(sleeper) ? sleeper.watcher : undefined);

@@ -154,7 +154,7 @@ export class Semaphore<Leased extends boolean = true> {
   /** Sets the size for everyone. A raised size wakes waiters; a lowered one evicts nobody. */
   async setPermits(permits: number): Promise<void> {
     const size = this.#checkSize(permits);
-    await this.#permits.resize(() => size);
+    await this.#permits.resize(() => size, size);
   }
 
   /** Whether this object was made with `fair: true`. */

@@ -24,6 +24,7 @@ const MAX_GRANTS = 64;
 const HAND_OFF_MS = 100;
 /** How long after its admission more callers may join a shared entry, although an exclusive one may have queued. */
 const JOIN_MS = 5;
+const MAX_PURSUITS = 64;
 /** A line on which the caller's object was granted something so recently is moving fast. */
 const HURRY_MS = 100;
 
@@ -65,8 +66,13 @@ export class LocalQueue<S> {
     Entry,
     { readonly sinceMs: number; grants: number; users: number; readonly undo: Undo }
   >();
-  /** The effort to get one more entry admitted. */
-  #pursuit: { readonly stop: Cancellation; done?: Promise<void>; isBlocked: boolean } | undefined;
+  /** Each is an effort to get one more entry admitted. Oldest first. */
+  readonly #pursuits: { readonly stop: Cancellation; done?: Promise<void>; isBlocked: boolean }[] = [];
+  /**
+   * How many there may be. Where callers hold side by side with an entry each, it grows for as long as entries
+   * are admitted at once, or a crowd would be let in at one caller a round trip.
+   */
+  #width = 1;
   #entryId: string | undefined;
   #hurry = false;
 
@@ -88,7 +94,7 @@ export class LocalQueue<S> {
 
   /** How many callers have no node to show for them. */
   get unlisted(): number {
-    return Math.max(0, this.#callers.size - (this.#pursuit ? 1 : 0));
+    return Math.max(0, this.#callers.size - this.#pursuits.length);
   }
 
   /** Waits for a grant. If the caller leaves and was the last, its node is gone before this rejects. */
@@ -101,7 +107,7 @@ export class LocalQueue<S> {
       if (this.#claim.mode === 'shared') for (const entry of this.#held.keys()) this.#handOn(entry, JOIN_MS);
       this.#advance();
       if (!this.#callers.has(caller)) return;
-      if (this.#pursuit?.isBlocked ?? true) wait.park(noop);
+      if (this.#isBlocked()) wait.park(noop);
       else this.#unparked.add(wait);
     });
   }
@@ -110,38 +116,61 @@ export class LocalQueue<S> {
     for (const entry of this.#held.keys()) entry.transferable = false;
   }
 
-  /** Makes sure that there is a pursuit exactly when one is needed. */
+  /** Makes sure that there are pursuits exactly when they are needed. */
   #advance(): void {
     const isHeldHere = this.#claim.mode === 'exclusive' && this.#held.size > 0;
-    if (this.#callers.size > 0 && !isHeldHere && !this.#pursuit) this.#startPursuit();
-    if (this.#callers.size === 0 && this.#held.size === 0 && !this.#pursuit) this.#onIdle();
+    const wanted = isHeldHere ? 0 : Math.min(this.#callers.size, this.#width);
+    while (this.#pursuits.length < wanted) this.#startPursuit();
+    if (this.#callers.size === 0 && this.#held.size === 0 && this.#pursuits.length === 0) this.#onIdle();
+  }
+
+  #isBlocked(): boolean {
+    return this.#pursuits.length === 0 || this.#pursuits.some(({ isBlocked }) => isBlocked);
   }
 
   #startPursuit(): void {
     const [first] = this.#callers;
     this.#host = first!.host;
-    const pursuit = (this.#pursuit = {
+    const pursuit = {
       stop: new Cancellation(),
       isBlocked: false as boolean,
       done: undefined as Promise<void> | undefined,
-    });
+    };
+    this.#pursuits.push(pursuit);
+    const end = (): boolean => {
+      const index = this.#pursuits.indexOf(pursuit);
+      if (index >= 0) this.#pursuits.splice(index, 1);
+      return index >= 0;
+    };
+    const onAdmitted = (entry: Entry, place: bigint): void => {
+      end();
+      if (!pursuit.isBlocked && this.#claim.mode === 'permits')
+        this.#width = Math.min(this.#width + 1, MAX_PURSUITS);
+      this.#admit(entry, place);
+    };
     const onBlocked = (): void => {
       if (pursuit.isBlocked || pursuit.stop.cancelled) return;
       pursuit.isBlocked = true;
+      this.#width = 1;
       this.#options.onQueued?.();
       this.#parkAll();
     };
     pursuit.done = this.#host.site.runtime
-      .acrossSessions((session) => this.#pursue(session, pursuit.stop, onBlocked), pursuit.stop)
+      .acrossSessions((session) => this.#pursue(session, pursuit.stop, onBlocked, onAdmitted), pursuit.stop)
       .catch((error: unknown) => {
-        if (this.#pursuit !== pursuit) return;
-        this.#pursuit = undefined;
+        if (!end()) return;
         for (const caller of this.#callers) this.#remove(caller).reject(error);
+        void this.#abandonIfUnwanted();
         this.#advance();
       });
   }
 
-  async #pursue(session: Session, stop: Cancellation, onBlocked: () => void): Promise<void> {
+  async #pursue(
+    session: Session,
+    stop: Cancellation,
+    onBlocked: () => void,
+    onAdmitted: (entry: Entry, place: bigint) => void,
+  ): Promise<void> {
     const host = this.#host;
     while (!stop.cancelled) {
       const id =
@@ -156,13 +185,12 @@ export class LocalQueue<S> {
         await entry.discard();
         throw error;
       }
-      if (place !== undefined && session.lease.isValid() && !stop.cancelled) return this.#admit(entry, place);
+      if (place !== undefined && session.lease.isValid() && !stop.cancelled) return onAdmitted(entry, place);
       await entry.discard();
     }
   }
 
   #admit(entry: Entry, place: bigint): void {
-    this.#pursuit = undefined;
     // Once the node has gone, with its session or from outside, the others must not wait for its holder to let go.
     const forget = (): void => this.#forget(entry);
     entry.admit(place, this.#host.policy.onlyOrders ? undefined : forget);
@@ -171,7 +199,8 @@ export class LocalQueue<S> {
     this.#grantWhileRoom(entry);
     if (use.grants === 0) return void this.#retire(entry).catch(noop);
     this.#advance();
-    if (!this.#pursuit) this.#parkAll();
+    if (this.#isBlocked()) this.#parkAll();
+    void this.#abandonIfUnwanted();
   }
 
   #handOn(entry: Entry, maxAgeMs: number): void {
@@ -184,7 +213,7 @@ export class LocalQueue<S> {
     if (!entry.isValid() || entry.session.link.cancelled) return;
     this.#grantWhileRoom(entry);
     // A caller that was just served is likely to be back in a moment, and to want the entry under way.
-    if (this.#callers.size === 0 && this.#pursuit)
+    if (this.#pursuits.length > this.#callers.size)
       void afterContinuations().then(() => this.#abandonIfUnwanted());
   }
 
@@ -238,12 +267,11 @@ export class LocalQueue<S> {
   }
 
   #abandonIfUnwanted(): Promise<void> | undefined {
-    const pursuit = this.#callers.size === 0 ? this.#pursuit : undefined;
-    if (!pursuit) return undefined;
-    this.#pursuit = undefined;
-    pursuit.stop.cancel();
+    const surplus = this.#pursuits.splice(this.#callers.size);
+    if (surplus.length === 0) return undefined;
+    for (const { stop } of surplus) stop.cancel();
     this.#advance();
-    return pursuit.done;
+    return Promise.all(surplus.map(({ done }) => done!)).then(noop);
   }
 
   #remove(caller: Caller<S>): Caller<S> {
