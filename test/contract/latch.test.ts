@@ -90,6 +90,12 @@ onBothEnsembles((world) => {
       expect(await fresh.getCount()).toBe(1);
     });
 
+    test('counts an id once when one client gives it many times together', async () => {
+      const { latch } = await setUp(10);
+      await Promise.all('aaaaabbbbb'.split('').map((id) => latch.countDown({ id })));
+      expect(await latch.getCount()).toBe(8);
+    });
+
     test('times out during an outage, and a patient waiter outlives an expiry', async () => {
       const { path, remote } = await setUp(1);
       const zk = await world.connect(SHORT_SESSION);

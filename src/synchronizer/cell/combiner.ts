@@ -42,6 +42,8 @@ interface Update<S> {
   readonly reject: (error: unknown) => void;
   stopListening: Undo;
   inFlight: boolean;
+  /** It was refused behind others, whose uncommitted writes may have been the reason. */
+  startsBatch: boolean;
 }
 
 /** How long an idle combiner keeps the version it wrote, and its receipt, for the next update to reuse. */
@@ -96,6 +98,7 @@ export class Combiner<S extends object> {
         reject,
         stopListening: noop,
         inFlight: false,
+        startsBatch: false,
       };
       this.#pending.add(update);
       update.stopListening = wait.onLeave(() => this.#dropIfAbandoned(update));
@@ -177,6 +180,7 @@ export class Combiner<S extends object> {
       const culprits = index === undefined ? steps : [steps.find(({ writesEnd }) => index < writesEnd)!];
       if (failure.code === 'TOO_LARGE' && steps.length > 1 && this.#batchBytes > 0)
         this.#batchBytes = plan.bytes >> 1;
+      else if (culprits[0] !== steps[0]) culprits[0]!.update.startsBatch = true;
       else for (const { update } of culprits) this.#remove(update).reject(errorOf(failure, path));
     }
     if (commit.is !== 'applied') for (const { update } of steps) this.#dropIfAbandoned(update);
@@ -203,6 +207,7 @@ export class Combiner<S extends object> {
     let tentative = 0;
     for (const update of batch) {
       if (!this.#pending.has(update)) continue;
+      if (update.startsBatch && steps.length > 0) break;
       let settle: () => void;
       try {
         const step = update.context.runInAsyncScope(update.change, undefined, state, session);
