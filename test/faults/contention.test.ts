@@ -75,3 +75,22 @@ test('a writer that dies in the line stops nobody', async () => {
   joined.release();
   expect(await stuck.outcome).toBe(before + 41n);
 });
+
+test('a writer whose compareAndSet keeps failing does not keep its turn', async () => {
+  const path = world.path();
+  const clients = await world.clients(4);
+  let longestMs = 0;
+  await Promise.all(
+    clients.map(async (zk) => {
+      const mine = new AtomicLong(zk, path);
+      for (let round = 0; round < 10; round++) {
+        while (!(await mine.compareAndSet(0, 1)));
+        const startMs = performance.now();
+        await mine.set(0);
+        longestMs = Math.max(longestMs, performance.now() - startMs);
+      }
+    }),
+  );
+  // It takes longer than this for those behind to give a head up for dead.
+  expect(longestMs).toBeLessThan(1500);
+});

@@ -157,7 +157,10 @@ export class Combiner<S extends object> {
       plan = this.#plan(batch, base.state, session);
     }
     const { steps, state, writes } = plan;
-    if (plan.isReadOnly) return steps.forEach(({ settle }) => settle());
+    if (plan.isReadOnly) {
+      this.#turns.looked();
+      return steps.forEach(({ settle }) => settle());
+    }
     if (link.cancelled) return;
     for (const { update } of steps) update.inFlight = true;
     const sentAtMs = platform.now();

@@ -28,6 +28,8 @@ import { ordering } from '../line/ordering.js';
 const TURN = { writes: 16, mostWrites: 256, leastMs: 12, mostMs: 150 };
 /** Enough to hear of one's turn, read, and write. */
 const ROUND_TRIPS_NEEDED = 5;
+/** A turn also ends after this many attempts in a row that write nothing. A few let a stale update catch up. */
+const MOST_LOOKS = 4;
 
 type State =
   | { readonly is: 'outside'; losses: number }
@@ -35,7 +37,13 @@ type State =
   | { readonly is: 'due' }
   /** The server would not let it join, as at a quota, so it makes its next attempt regardless. */
   | { readonly is: 'excused' }
-  | { readonly is: 'head'; readonly grant: LineGrant; readonly sinceMs: number; writes: number };
+  | {
+      readonly is: 'head';
+      readonly grant: LineGrant;
+      readonly sinceMs: number;
+      writes: number;
+      looks: number;
+    };
 
 export class Turns {
   /** How long the last write took. */
@@ -71,7 +79,7 @@ export class Turns {
     this.#fields.needsMs = Math.ceil(TURN.mostMs + ROUND_TRIPS_NEEDED * this.roundTripMs);
     try {
       const grant = await this.#lineOf().acquire(WAITER, wait);
-      this.#state = { is: 'head', grant, sinceMs: platform.now(), writes: 0 };
+      this.#state = { is: 'head', grant, sinceMs: platform.now(), writes: 0, looks: 0 };
     } catch {
       // Whatever has gone wrong, the write will meet it too if it matters.
       if (!wait.hasLeft) this.#state = { is: 'excused' };
@@ -83,11 +91,17 @@ export class Turns {
     const state = this.#state;
     if (state.is === 'excused') this.#state = { is: 'outside', losses: 0 };
     if (state.is !== 'head') return;
+    state.looks = 0;
     const lengthMs = this.#site.runtime.platform.now() - state.sinceMs;
     const writes = lengthMs < TURN.leastMs ? TURN.mostWrites : TURN.writes;
     if (++state.writes < writes && lengthMs < TURN.mostMs) return;
     this.end();
     if (this.#hasCompany) this.#state = { is: 'due' };
+  }
+
+  /** An attempt had nothing to write. Its caller may be polling for what only a writer in the line can bring about. */
+  looked(): void {
+    if (this.#state.is === 'head' && ++this.#state.looks >= MOST_LOOKS) this.end();
   }
 
   won(): void {
