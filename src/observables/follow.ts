@@ -35,6 +35,8 @@ class Feed<T> {
   readonly #watching: Subscription;
   readonly #forget: () => void;
   #watcher: Watcher | undefined;
+  /** Set from an event until the next read begins, which is a moment after the watcher has forgotten the event. */
+  #hasChanged = false;
   #readsBegun = 0;
   #readsDone = 0;
   #latest: T | undefined;
@@ -44,10 +46,11 @@ class Feed<T> {
     this.#forget = forget;
     const look = async (watcher: Watcher): Promise<void> => {
       this.#watcher = watcher;
+      this.#hasChanged = false;
       this.#readsBegun++;
       this.#publish(await read(watcher));
     };
-    this.#watching = watching(runtime, look).subscribe({
+    this.#watching = watching(runtime, look, () => (this.#hasChanged = true)).subscribe({
       error: (error: unknown) => this.#end().forEach((subscriber) => subscriber.error(error)),
       complete: () => this.#end().forEach((subscriber) => subscriber.complete()),
     });
@@ -55,7 +58,7 @@ class Feed<T> {
 
   /** A late subscriber gets the latest value, unless that is known to be out of date. */
   add(subscriber: Subscriber<T>): void {
-    const needed = this.#readsBegun + ((this.#watcher?.isStale ?? true) ? 1 : 0);
+    const needed = this.#readsBegun + (this.#hasChanged || (this.#watcher?.isStale ?? true) ? 1 : 0);
     const isCurrent = needed <= this.#readsDone;
     this.#subscribers.set(subscriber, isCurrent ? 0 : needed);
     subscriber.add(() => {
