@@ -152,3 +152,25 @@ test('a new link carries nothing until a quorum has answered on it', async () =>
   await using _hold = await locked;
   await untilInLine(zk, path, 1);
 });
+
+test('a take whose item is cleared away by destroy() gets DestroyedError', async () => {
+  const [zk, other] = await world.clients(2);
+  const path = world.path();
+  const queue = new BlockingQueue(zk!, path);
+  await queue.put('item');
+  const reading = world
+    .proxyOf(zk!)
+    .holdRequest((each) => each.op === 'getData' && each.path.includes('/items/'));
+  const take = track(queue.take());
+  const { path: item } = await reading.reached;
+  const clearing = world.proxyOf(other!).holdRequest(({ op }) => op === 'delete');
+  const destroyed = new BlockingQueue(other!, path).destroy();
+  await clearing.reached;
+  // As `destroy()` is about to, in an order that is not ours to choose.
+  await (await world.connect()).delete(item);
+  reading.release();
+  const outcome = await take.outcome;
+  clearing.release();
+  await destroyed;
+  expect(outcome).toBeInstanceOf(DestroyedError);
+});

@@ -40,6 +40,8 @@ export class Claimed {
     try {
       const node = await this.session.read('getData', path);
       if (node) return node.data;
+      // The item is also missing if the queue has been destroyed, and then this read says so.
+      await this.incarnation.read(this.session);
     } catch (error) {
       if (error instanceof SessionEnded) return undefined;
       throw error;
