@@ -174,3 +174,20 @@ test('a take whose item is cleared away by destroy() gets DestroyedError', async
   await destroyed;
   expect(outcome).toBeInstanceOf(DestroyedError);
 });
+
+test("an object's first set is not overtaken by its second, although a read attaches it between them", async () => {
+  const zk = await world.connect();
+  const path = world.path();
+  await new AtomicLong(zk, path).set(0);
+  const counter = new AtomicLong(zk, path);
+  world.proxyOf(zk).clearLog();
+  const searching = world.proxyOf(zk).holdReply('getData', 2);
+  const calls: Promise<unknown>[] = [counter.get(), counter.set(1)];
+  await searching.reached;
+  // Once attached, the read sends a request of its own.
+  await until(() => world.proxyOf(zk).requests.filter(({ op }) => op === 'getData').length >= 3);
+  calls.push(counter.set(2));
+  searching.release();
+  await Promise.all(calls);
+  expect(await counter.get()).toBe(2n);
+});

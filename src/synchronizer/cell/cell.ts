@@ -53,7 +53,7 @@ export class Cell<S extends object> {
 
   /** Creates the cell if there is none. */
   async attach(wait: Wait): Promise<Incarnation<S>> {
-    return this.#attached ?? (await this.#search(true, wait))!;
+    return this.#isOpen() ? this.#attached! : (await this.#search(true, wait))!;
   }
 
   /** The incarnation for a read, or `undefined` if there is none and this object's reads create none. */
@@ -102,7 +102,7 @@ export class Cell<S extends object> {
   /** Applies a change exactly once, as a call of its own unless `wait` is given. */
   async update<R>(change: Change<S, R>, wait?: Wait): Promise<R> {
     if (!wait) return calling(this.site, (own) => this.update(change, own));
-    if (!this.#attached) await this.attach(wait);
+    if (!this.#isOpen()) await this.attach(wait);
     return wait.outcome(this.submit(change, wait));
   }
 
@@ -163,6 +163,11 @@ export class Cell<S extends object> {
     if (!this.#attached)
       await wait.read(wait.inSession((session) => this.#locate(session, wait, true, false)));
     return this.#attached!;
+  }
+
+  /** A read or a stream may attach while earlier writers are still searching, and later ones must not pass those. */
+  #isOpen(): boolean {
+    return this.#attached !== undefined && this.#searches.size === 0;
   }
 
   async #search(mayCreate: boolean, wait: Wait): Promise<Incarnation<S> | undefined> {
