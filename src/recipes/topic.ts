@@ -16,6 +16,7 @@ import { ownerless } from '../core/ownerless.js';
 import { noop } from '../core/undo.js';
 import { appended, messagePath, messagesFolder, TOPIC, type Log } from '../format/topic.js';
 import { endWith, watching } from '../observables/watching.js';
+import { Place } from '../synchronizer/cell/call-order.js';
 import { Cell } from '../synchronizer/cell/cell.js';
 import type { Step } from '../synchronizer/cell/combiner.js';
 import { readCell } from '../synchronizer/cell/creation.js';
@@ -75,7 +76,12 @@ export class Topic<T> {
   /** Appends a message, exactly once even if a reply is lost. It does not wait for any subscriber. */
   async publish(message: T): Promise<void> {
     const data = this.#codec.encode(message);
-    await calling(this.#cell.site, (wait) => this.#append(data, wait));
+    const { site } = this.#cell;
+    await calling(site, async (wait) => {
+      const oldest = await Place.keep(site, wait, (place) => this.#append(data, place));
+      // The message is published, whatever becomes of this.
+      if (oldest !== undefined) await this.#trim(oldest, wait).catch(noop);
+    });
   }
 
   /**
@@ -104,7 +110,9 @@ export class Topic<T> {
     return this.#cell.destroy();
   }
 
-  async #append(data: Buffer, wait: Wait): Promise<void> {
+  /** Gives the number of the oldest message to keep, if that has changed. */
+  async #append(data: Buffer, place: Place): Promise<number | undefined> {
+    const { wait } = place;
     const { runtime, path } = this.#cell.site;
     const starts = starting(runtime).get(path);
     if (starts) await wait.read(Promise.allSettled(starts));
@@ -124,11 +132,7 @@ export class Topic<T> {
     };
     for (;;) {
       try {
-        const oldest = await this.#cell.update(append, wait);
-        // The message is published, whatever becomes of this.
-        if (oldest !== undefined)
-          await wait.read(wait.inSession((session) => this.#trim(session, folder, oldest))).catch(noop);
-        return;
+        return await place.update(this.#cell, append);
       } catch (error) {
         // Someone has deleted the old message already, which must not block the topic.
         if (!isRefusal(error, 'NO_NODE') || missing === pushedOut) throw error;
@@ -138,13 +142,17 @@ export class Topic<T> {
   }
 
   /** It goes by a listing, and so also clears what a publisher that died has left. */
-  async #trim(session: Session, folder: string, oldest: number): Promise<void> {
-    const names = (await session.read('getChildren', messagesFolder(folder)))?.children ?? [];
-    const paths = names
-      .map(Number)
-      .filter((n) => n < oldest)
-      .map((n) => messagePath(folder, n));
-    await deleteBranches(this.#cell.site.runtime, session, paths);
+  async #trim(oldest: number, wait: Wait): Promise<void> {
+    const { folder } = await this.#cell.attach(wait);
+    const trim = async (session: Session): Promise<void> => {
+      const names = (await session.read('getChildren', messagesFolder(folder)))?.children ?? [];
+      const paths = names
+        .map(Number)
+        .filter((n) => n < oldest)
+        .map((n) => messagePath(folder, n));
+      await deleteBranches(this.#cell.site.runtime, session, paths);
+    };
+    await wait.read(wait.inSession(trim));
   }
 
   #findStart(wait: Wait): Start {

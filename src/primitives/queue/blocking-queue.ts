@@ -15,6 +15,7 @@ import {
 import type { TimeUnit } from '../../core/time-unit.js';
 import { WAITER } from '../../format/contender-name.js';
 import { itemPath } from '../../format/queue.js';
+import { Place } from '../../synchronizer/cell/call-order.js';
 import { WaitingLine } from '../../synchronizer/cell/waiting-line.js';
 import { DEFAULT_CAPACITY, QueueNodes, sizeOf, survey, type Survey } from './nodes.js';
 import { consume, pickUp, takeAtQuota, work, type InHand } from './taking.js';
@@ -130,7 +131,9 @@ export class BlockingQueue<T> {
 
   #put(data: Buffer, wait: Wait): Promise<true> {
     const hasRoom = (now: Survey): boolean => sizeOf(now) < now.capacity;
-    return this.#whenPossible('putters', hasRoom, () => this.#nodes.add(data, wait), wait);
+    return Place.keep(this.#site, wait, (place) =>
+      this.#whenPossible('putters', hasRoom, () => this.#nodes.add(data, place), wait),
+    );
   }
 
   #pickUp(wait: Wait): Promise<InHand<T>> {

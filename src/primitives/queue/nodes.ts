@@ -17,6 +17,7 @@ import {
   takenPath,
   type Ends,
 } from '../../format/queue.js';
+import { lastSerial, type Place, type Round } from '../../synchronizer/cell/call-order.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 import type { Step } from '../../synchronizer/cell/combiner.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
@@ -82,6 +83,18 @@ export function nextOut(
   return { item: item ?? state.head, isReturned: item !== undefined, after };
 }
 
+type Verdict = 'added' | 'full' | 'near';
+
+/** The survey that one put of a round has made. It also serves those behind that were called before it. */
+const surveys = new WeakMap<
+  Round,
+  { readonly folder: string; readonly seen: Survey; readonly lastSerial: number }
+>();
+
+function stillReturned(state: Ends, seen: Survey): number {
+  return Math.max(0, seen.returned.length - (state.reclaims - seen.reclaims));
+}
+
 export class QueueNodes {
   readonly cell: Cell<Ends>;
   /** No item before this number is in the queue, to judge by their count. While `tail` is near it, there is room. */
@@ -99,27 +112,39 @@ export class QueueNodes {
   }
 
   /** Gives `undefined` if the queue is full. The state does not count returned items, so near the capacity it surveys. */
-  async add(data: Buffer, wait: Wait): Promise<true | undefined> {
+  async add(data: Buffer, place: Place): Promise<true | undefined> {
+    const { wait } = place;
     const incarnation = await this.cell.attach(wait);
     const { folder, site } = incarnation;
-    const append = (state: Ends): Step<Ends, true> => ({
-      result: true,
-      state: { ...state, tail: state.tail + 1 },
-      writes: [creation(site.runtime, itemPath(folder, state.tail), 'persistent', data)],
-    });
-    const verdict = await this.cell.update<true | 'full' | 'near'>((state) => {
-      if (state.tail - state.head >= state.capacity) return { result: 'full' };
-      const isRoomy = this.#floor <= state.head && state.tail - this.#floor < state.capacity;
-      return isRoomy ? append(state) : { result: 'near', isTentative: true };
-    }, wait);
-    if (verdict !== 'near') return verdict === true || undefined;
-    const { seen, link } = await this.survey(incarnation, wait);
-    this.#floor = seen.head - seen.taken;
-    const addIfRoom = (state: Ends): Step<Ends, true | undefined> => {
-      const returned = Math.max(0, seen.returned.length - (state.reclaims - seen.reclaims));
-      return state.tail - state.head + returned < state.capacity ? append(state) : { result: undefined };
+    const appendIfRoom = (state: Ends, returned: number): Step<Ends, Verdict> => {
+      if (state.tail - state.head + returned >= state.capacity) return { result: 'full' };
+      return {
+        result: 'added',
+        state: { ...state, tail: state.tail + 1 },
+        writes: [creation(site.runtime, itemPath(folder, state.tail), 'persistent', data)],
+      };
     };
-    return wait.outcome(this.cell.submit(addIfRoom, wait, { snapshot: seen.snapshot, link }));
+    let verdict = await place.update(this.cell, (state, round): Step<Ends, Verdict> => {
+      const shared = surveys.get(round);
+      if (shared?.folder === folder && place.serial <= shared.lastSerial)
+        return appendIfRoom(state, stillReturned(state, shared.seen));
+      const isRoomy = this.#floor <= state.head && state.tail - this.#floor < state.capacity;
+      const isFull = state.tail - state.head >= state.capacity;
+      return isRoomy || isFull ? appendIfRoom(state, 0) : { result: 'near', isTentative: true };
+    });
+    if (verdict === 'near') {
+      const before = lastSerial();
+      const { seen, link } = await this.survey(incarnation, wait);
+      this.#floor = seen.head - seen.taken;
+      const addIfRoom = (state: Ends, round: Round): Step<Ends, Verdict> => {
+        surveys.set(round, { folder, seen, lastSerial: before });
+        return appendIfRoom(state, stillReturned(state, seen));
+      };
+      verdict = await place.update(this.cell, addIfRoom, { snapshot: seen.snapshot, link });
+    }
+    if (verdict === 'added') return true;
+    place.foundFull();
+    return undefined;
   }
 
   /** Gives `undefined` if the queue is empty. A claim that crosses the caller's leaving is given back. */

@@ -7,7 +7,6 @@ import { concat, defer, ignoreElements, map, of, switchMap, takeWhile, type Obse
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { calling, Wait } from '../../client/wait.js';
-import type { Cancellation } from '../../core/cancellation.js';
 import { DestroyedError } from '../../core/errors.js';
 import { FOREVER } from '../../core/limits.js';
 import { ownerless } from '../../core/ownerless.js';
@@ -18,7 +17,7 @@ import type { Family } from '../../format/contender-name.js';
 import { firstMatch } from '../../observables/first-match.js';
 import { follow } from '../../observables/follow.js';
 import { attend } from './attendance.js';
-import { Combiner, type Change } from './combiner.js';
+import { Combiner, type Change, type JustRead } from './combiner.js';
 import { checkVacant, createCell, readCell } from './creation.js';
 import { Incarnation } from './incarnation.js';
 
@@ -110,11 +109,7 @@ export class Cell<S extends object> {
    * Like `update` on an attached cell, but it stays to the end although the ensemble is unreachable and the caller
    * has left. `justRead` saves it a read.
    */
-  submit<R>(
-    change: Change<S, R>,
-    wait: Wait,
-    justRead?: { snapshot: Snapshot<S>; link: Cancellation },
-  ): Promise<R> {
+  submit<R>(change: Change<S, R>, wait: Wait, justRead?: JustRead<S>): Promise<R> {
     return Combiner.of(this.#attached!).submit(change, wait, justRead);
   }
 

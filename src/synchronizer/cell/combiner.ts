@@ -34,6 +34,12 @@ export interface Step<S, R> {
 /** Must be pure: it runs again after each conflict. It runs in its caller's async context. */
 export type Change<S, R> = (state: S, session: Session) => Step<S, R>;
 
+/** A state, and the link that it was seen on. */
+export interface JustRead<S> {
+  readonly snapshot: Snapshot<S>;
+  readonly link: Cancellation;
+}
+
 interface Update<S> {
   readonly change: Change<S, unknown>;
   readonly context: AsyncResource;
@@ -60,7 +66,7 @@ export class Combiner<S extends object> {
    * The state as we last wrote or read it: a good guess for the next write, but no answer to a read. It dies with
    * its link, since an ensemble that is restored from a backup gives the same versions to other states.
    */
-  #guess: { readonly snapshot: Snapshot<S>; readonly link: Cancellation } | undefined;
+  #guess: JustRead<S> | undefined;
   /** The wait of the loop that writes, which lasts for as long as any update does. */
   #flushing: Wait | undefined;
   #flushes = 0;
@@ -81,11 +87,7 @@ export class Combiner<S extends object> {
   }
 
   /** Once the caller has left, this rejects as soon as it is certain that the update will not be written. */
-  submit<R>(
-    change: Change<S, R>,
-    wait: Wait,
-    justRead?: { snapshot: Snapshot<S>; link: Cancellation },
-  ): Promise<R> {
+  submit<R>(change: Change<S, R>, wait: Wait, justRead?: JustRead<S>): Promise<R> {
     const guess = this.#guess?.link.cancelled ? undefined : this.#guess;
     if (justRead && justRead.snapshot.stat.mzxid > (guess?.snapshot.stat.mzxid ?? 0n)) this.#guess = justRead;
     return new Promise<unknown>((resolve, reject) => {
