@@ -152,3 +152,42 @@ test('a new link carries nothing until a quorum has answered on it', async () =>
   await using _hold = await locked;
   await untilInLine(zk, path, 1);
 });
+
+test('a take whose item is cleared away by destroy() gets DestroyedError', async () => {
+  const [zk, other] = await world.clients(2);
+  const path = world.path();
+  const queue = new BlockingQueue(zk!, path);
+  await queue.put('item');
+  const reading = world
+    .proxyOf(zk!)
+    .holdRequest((each) => each.op === 'getData' && each.path.includes('/items/'));
+  const take = track(queue.take());
+  const { path: item } = await reading.reached;
+  const clearing = world.proxyOf(other!).holdRequest(({ op }) => op === 'delete');
+  const destroyed = new BlockingQueue(other!, path).destroy();
+  await clearing.reached;
+  // As `destroy()` is about to, in an order that is not ours to choose.
+  await (await world.connect()).delete(item);
+  reading.release();
+  const outcome = await take.outcome;
+  clearing.release();
+  await destroyed;
+  expect(outcome).toBeInstanceOf(DestroyedError);
+});
+
+test("an object's first set is not overtaken by its second, although a read attaches it between them", async () => {
+  const zk = await world.connect();
+  const path = world.path();
+  await new AtomicLong(zk, path).set(0);
+  const counter = new AtomicLong(zk, path);
+  world.proxyOf(zk).clearLog();
+  const searching = world.proxyOf(zk).holdReply('getData', 2);
+  const calls: Promise<unknown>[] = [counter.get(), counter.set(1)];
+  await searching.reached;
+  // Once attached, the read sends a request of its own.
+  await until(() => world.proxyOf(zk).requests.filter(({ op }) => op === 'getData').length >= 3);
+  calls.push(counter.set(2));
+  searching.release();
+  await Promise.all(calls);
+  expect(await counter.get()).toBe(2n);
+});

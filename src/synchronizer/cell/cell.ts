@@ -7,7 +7,6 @@ import { concat, defer, ignoreElements, map, of, switchMap, takeWhile, type Obse
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { calling, Wait } from '../../client/wait.js';
-import type { Cancellation } from '../../core/cancellation.js';
 import { DestroyedError } from '../../core/errors.js';
 import { FOREVER } from '../../core/limits.js';
 import { ownerless } from '../../core/ownerless.js';
@@ -18,7 +17,7 @@ import type { Family } from '../../format/contender-name.js';
 import { firstMatch } from '../../observables/first-match.js';
 import { follow } from '../../observables/follow.js';
 import { attend } from './attendance.js';
-import { Combiner, type Change } from './combiner.js';
+import { Combiner, type Change, type JustRead } from './combiner.js';
 import { checkVacant, createCell, readCell } from './creation.js';
 import { Incarnation } from './incarnation.js';
 
@@ -53,7 +52,7 @@ export class Cell<S extends object> {
 
   /** Creates the cell if there is none. */
   async attach(wait: Wait): Promise<Incarnation<S>> {
-    return this.#attached ?? (await this.#search(true, wait))!;
+    return this.#isOpen() ? this.#attached! : (await this.#search(true, wait))!;
   }
 
   /** The incarnation for a read, or `undefined` if there is none and this object's reads create none. */
@@ -102,7 +101,7 @@ export class Cell<S extends object> {
   /** Applies a change exactly once, as a call of its own unless `wait` is given. */
   async update<R>(change: Change<S, R>, wait?: Wait): Promise<R> {
     if (!wait) return calling(this.site, (own) => this.update(change, own));
-    if (!this.#attached) await this.attach(wait);
+    if (!this.#isOpen()) await this.attach(wait);
     return wait.outcome(this.submit(change, wait));
   }
 
@@ -110,11 +109,7 @@ export class Cell<S extends object> {
    * Like `update` on an attached cell, but it stays to the end although the ensemble is unreachable and the caller
    * has left. `justRead` saves it a read.
    */
-  submit<R>(
-    change: Change<S, R>,
-    wait: Wait,
-    justRead?: { snapshot: Snapshot<S>; link: Cancellation },
-  ): Promise<R> {
+  submit<R>(change: Change<S, R>, wait: Wait, justRead?: JustRead<S>): Promise<R> {
     return Combiner.of(this.#attached!).submit(change, wait, justRead);
   }
 
@@ -163,6 +158,11 @@ export class Cell<S extends object> {
     if (!this.#attached)
       await wait.read(wait.inSession((session) => this.#locate(session, wait, true, false)));
     return this.#attached!;
+  }
+
+  /** A read or a stream may attach while earlier writers are still searching, and later ones must not pass those. */
+  #isOpen(): boolean {
+    return this.#attached !== undefined && this.#searches.size === 0;
   }
 
   async #search(mayCreate: boolean, wait: Wait): Promise<Incarnation<S> | undefined> {

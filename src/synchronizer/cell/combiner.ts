@@ -34,6 +34,12 @@ export interface Step<S, R> {
 /** Must be pure: it runs again after each conflict. It runs in its caller's async context. */
 export type Change<S, R> = (state: S, session: Session) => Step<S, R>;
 
+/** A state, and the link that it was seen on. */
+export interface JustRead<S> {
+  readonly snapshot: Snapshot<S>;
+  readonly link: Cancellation;
+}
+
 interface Update<S> {
   readonly change: Change<S, unknown>;
   readonly context: AsyncResource;
@@ -42,6 +48,8 @@ interface Update<S> {
   readonly reject: (error: unknown) => void;
   stopListening: Undo;
   inFlight: boolean;
+  /** It was refused behind others, whose uncommitted writes may have been the reason. */
+  startsBatch: boolean;
 }
 
 /** How long an idle combiner keeps the version it wrote, and its receipt, for the next update to reuse. */
@@ -58,7 +66,7 @@ export class Combiner<S extends object> {
    * The state as we last wrote or read it: a good guess for the next write, but no answer to a read. It dies with
    * its link, since an ensemble that is restored from a backup gives the same versions to other states.
    */
-  #guess: { readonly snapshot: Snapshot<S>; readonly link: Cancellation } | undefined;
+  #guess: JustRead<S> | undefined;
   /** The wait of the loop that writes, which lasts for as long as any update does. */
   #flushing: Wait | undefined;
   #flushes = 0;
@@ -79,11 +87,7 @@ export class Combiner<S extends object> {
   }
 
   /** Once the caller has left, this rejects as soon as it is certain that the update will not be written. */
-  submit<R>(
-    change: Change<S, R>,
-    wait: Wait,
-    justRead?: { snapshot: Snapshot<S>; link: Cancellation },
-  ): Promise<R> {
+  submit<R>(change: Change<S, R>, wait: Wait, justRead?: JustRead<S>): Promise<R> {
     const guess = this.#guess?.link.cancelled ? undefined : this.#guess;
     if (justRead && justRead.snapshot.stat.mzxid > (guess?.snapshot.stat.mzxid ?? 0n)) this.#guess = justRead;
     return new Promise<unknown>((resolve, reject) => {
@@ -96,6 +100,7 @@ export class Combiner<S extends object> {
         reject,
         stopListening: noop,
         inFlight: false,
+        startsBatch: false,
       };
       this.#pending.add(update);
       update.stopListening = wait.onLeave(() => this.#dropIfAbandoned(update));
@@ -154,7 +159,10 @@ export class Combiner<S extends object> {
       plan = this.#plan(batch, base.state, session);
     }
     const { steps, state, writes } = plan;
-    if (plan.isReadOnly) return steps.forEach(({ settle }) => settle());
+    if (plan.isReadOnly) {
+      this.#turns.looked();
+      return steps.forEach(({ settle }) => settle());
+    }
     if (link.cancelled) return;
     for (const { update } of steps) update.inFlight = true;
     const sentAtMs = platform.now();
@@ -177,6 +185,7 @@ export class Combiner<S extends object> {
       const culprits = index === undefined ? steps : [steps.find(({ writesEnd }) => index < writesEnd)!];
       if (failure.code === 'TOO_LARGE' && steps.length > 1 && this.#batchBytes > 0)
         this.#batchBytes = plan.bytes >> 1;
+      else if (culprits[0] !== steps[0]) culprits[0]!.update.startsBatch = true;
       else for (const { update } of culprits) this.#remove(update).reject(errorOf(failure, path));
     }
     if (commit.is !== 'applied') for (const { update } of steps) this.#dropIfAbandoned(update);
@@ -203,6 +212,7 @@ export class Combiner<S extends object> {
     let tentative = 0;
     for (const update of batch) {
       if (!this.#pending.has(update)) continue;
+      if (update.startsBatch && steps.length > 0) break;
       let settle: () => void;
       try {
         const step = update.context.runInAsyncScope(update.change, undefined, state, session);
