@@ -51,6 +51,22 @@ onBothEnsembles((world) => {
       expect(steps).toEqual([1, 1, 2, 2, 3, 3]);
     });
 
+    test('keeps its place among siblings that have waited for longer or shorter', async () => {
+      const { zk, lock } = await setUp();
+      const names = Array.from({ length: 30 }, (_, index) => index);
+      const [entered, first] = [[] as number[], gate()];
+      await holding(lock, async (hold) => {
+        const runs: Promise<unknown>[] = [hold.run(() => first.opened)];
+        for (const name of names) {
+          runs.push(hold.run(() => entered.push(name)));
+          await roundTrips(zk);
+        }
+        first.open();
+        await Promise.all(runs);
+      });
+      expect(entered).toEqual(names);
+    });
+
     test('nests in a nested scope that awaits it', async () => {
       const { lock } = await setUp();
       const count = (hold) => hold.run(() => lock.withLock(() => hold.run(() => lock.getHoldCount())));

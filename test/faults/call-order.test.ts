@@ -21,7 +21,7 @@ async function trickle(count: number, call: (i: number) => Promise<unknown>, pau
 }
 
 async function takeAll(queue: BlockingQueue<number>, count: number) {
-  const taken = [];
+  const taken: number[] = [];
   while (taken.length < count) taken.push(await queue.take());
   return taken;
 }

@@ -20,6 +20,20 @@ const world = useRealWorld();
 const removal = writing('delete', '/items/');
 const update = writing('setData', '/~state');
 
+test('a first setPermits that took effect does not say that nothing changed', async () => {
+  const [zk, other] = await world.clients(2);
+  const path = world.path();
+  await using _held = await new Semaphore(other!, path, 2).acquire();
+  const proxy = world.proxyOf(zk!);
+  proxy.refuse();
+  const trap = proxy.dropReply(writing('create', '/~state'));
+  const set = track(new Semaphore(zk!, path, 2).setPermits(7));
+  await trap.reached;
+  await until(async () => (await new Semaphore(other!, path, 2).availablePermits()) === 6);
+  await zk!.close();
+  expect(await set.outcome).toBeInstanceOf(OutcomeUnknownError);
+});
+
 describe('a take that gives up with its removal unsettled', () => {
   async function giveUp(fault: 'cutBefore' | 'dropReply') {
     const [zk, other] = await world.clients(2);

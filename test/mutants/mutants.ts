@@ -325,7 +325,7 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: "a deposed leader's handshake extends the lease",
     file: 'client/session.ts',
-    from: 'isFirst || (await this.#confirm(heartbeat))',
+    from: 'isFirst || (await heartbeat.confirm())',
     to: 'true',
     test: 'chaos/chaos',
     named: 'stays with a deposed leader',

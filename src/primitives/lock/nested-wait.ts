@@ -63,6 +63,7 @@ export class NestedWait {
   #earlyPauses = 0;
   #pauseMs = 1;
   #stopPause: Undo | undefined;
+  #stopWatching: Undo | undefined;
   #behind: { readonly hold: LockHold; readonly stopTimer: Undo; isOverdue: boolean } | undefined;
   #wake: () => void = noop;
 
@@ -132,6 +133,7 @@ export class NestedWait {
   finish(): void {
     this.leaveLine();
     this.#stopPause?.();
+    this.#stopWatching?.();
     this.#time(undefined);
   }
 
@@ -177,15 +179,18 @@ export class NestedWait {
   }
 
   async #sleep(): Promise<void> {
-    let stopWatching = noop;
     let stopListening = noop;
     await new Promise<void>((wake) => {
       this.#wake = wake;
-      stopWatching = this.#caller.onChange(wake);
+      // The watch outlasts a pause, so that siblings wake in the order of their calls.
+      this.#stopWatching ??= this.#caller.onChange(() => {
+        this.#stopWatching?.();
+        this.#stopWatching = undefined;
+        this.#wake();
+      });
       // In the line it is the line that answers, once the node has gone.
       if (this.#inLine.is !== 'queued') stopListening = this.#wait.onLeave(() => wake());
     });
-    stopWatching();
     stopListening();
   }
 

@@ -5,7 +5,7 @@ import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { creation, deletion } from '../../client/tree.js';
 import { calling, querying, trying, type Wait } from '../../client/wait.js';
-import { DestroyedError } from '../../core/errors.js';
+import { ClosedError, ConnectionError, DestroyedError, outcomeUnknown } from '../../core/errors.js';
 import { ONCE } from '../../core/limits.js';
 import { ANY_VERSION } from '../../core/znode.js';
 import { statePath } from '../../format/cell.js';
@@ -106,7 +106,7 @@ export class LeasedPermits implements Permits {
       const view = await this.#view();
       const available = this.#availableIn(view);
       if (available < 0)
-        return this.#changeSize((size, held) => [Math.max(size, held), Math.min(size - held, 0)]);
+        return this.#changeSize(view, (size, held) => [Math.max(size, held), Math.min(size - held, 0)]);
       const ours = view.state ? available : available - Math.max(0, this.#sizeIn(view) - this.#size);
       if (ours <= 0 || ours === refused || view.admitted < view.contenders.length) return 0;
       if (await trying(this.#site, ONCE, (wait) => this.acquire(ours, wait, false, true))) return ours;
@@ -114,8 +114,15 @@ export class LeasedPermits implements Permits {
     }
   }
 
-  resize(sizeAfter: (size: number) => number, chosen?: number): Promise<void> {
-    return this.#changeSize((size) => [sizeAfter(size), undefined], chosen);
+  async resize(sizeAfter: (size: number) => number, chosen?: number): Promise<void> {
+    const view = await this.#view();
+    try {
+      await this.#changeSize(view, (size) => [sizeAfter(size), undefined], chosen);
+    } catch (error) {
+      // The first cell is made with the chosen size, so making it is the change, and it may have been made.
+      const isCut = error instanceof ConnectionError || error instanceof ClosedError;
+      throw isCut && chosen !== undefined && !view.state ? outcomeUnknown(this.#site.path, error) : error;
+    }
   }
 
   async destroy(): Promise<void> {
@@ -171,10 +178,10 @@ export class LeasedPermits implements Permits {
 
   /** Those who were admitted under the old size stay so: a lowered size evicts nobody. */
   async #changeSize<R>(
+    view: View<StoredSize>,
     change: (size: number, held: number) => [size: number, result: R],
     chosen?: number,
   ): Promise<R> {
-    let view = await this.#view();
     const cell = this.#cell(this.#sizeIn(view), chosen);
     const isFirst = !view.state;
     if (isFirst) {
