@@ -7,19 +7,23 @@
  * @packageDocumentation
  */
 export { connect } from './client/connect.js';
-export type { Client, CreateOptions, NodeData, VersionOptions } from './client/client.js';
+export { Client, type CreateOptions, type NodeData, type VersionOptions } from './client/client.js';
 export type { ClientState, ConnectOptions } from './client/options.js';
 
 export type { Codec, CodecOptions } from './core/codec.js';
 export {
   BrokenBarrierError,
+  CancellationError,
   ClosedError,
   ConnectionError,
   CoordinationError,
   DestroyedError,
+  ExecutionError,
   HoldLostError,
   IllegalMonitorStateError,
+  IllegalStateError,
   MismatchError,
+  NoSuchElementError,
   OutcomeUnknownError,
   TimeoutError,
   UnsupportedOperationError,
@@ -64,3 +68,7 @@ export { Semaphore, type Acquired, type SemaphoreOptions } from './primitives/se
 export { Group, type Member, type Membership } from './recipes/group.js';
 export { LeaderElection, type ElectionOptions } from './recipes/leader-election.js';
 export { Topic, type TopicOptions } from './recipes/topic.js';
+
+export * from './exports-holds.js';
+export * from './exports-wire.js';
+export * from './exports-cells.js';

@@ -20,7 +20,7 @@ const MAY_IMPORT = {
   primitives: BELOW_PRIMITIVES,
   recipes: [...BELOW_PRIMITIVES, 'primitives'],
   testing: ['client', 'wire'],
-  'index.ts': [...BELOW_PRIMITIVES, 'primitives', 'recipes'],
+  'index.ts': [...BELOW_PRIMITIVES, 'primitives', 'recipes', 'index.ts'],
 };
 
 const folderOf = (file) =>
@@ -28,7 +28,10 @@ const folderOf = (file) =>
     .split(sep)
     .slice(0, /^(synchronizer|primitives)/.test(file) ? 2 : 1)
     .join('/');
-const layerOf = (file) => folderOf(file).replace(/^primitives.*/, 'primitives');
+const layerOf = (file) =>
+  folderOf(file)
+    .replace(/^primitives.*/, 'primitives')
+    .replace(/^exports-.*/, 'index.ts');
 const textOf = (file) => readFileSync(join(SOURCE, file), 'utf8');
 const files = readdirSync(SOURCE, { recursive: true, encoding: 'utf8' }).filter((file) =>
   file.endsWith('.ts'),

@@ -100,6 +100,34 @@ export class OutcomeUnknownError extends CoordinationError {
   }
 }
 
+/** The primitive's state does not allow the call: a full queue for `add`, or a phaser with no party left to arrive. */
+export class IllegalStateError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('ILLEGAL_STATE', message, details);
+  }
+}
+
+/** The queue is empty. */
+export class NoSuchElementError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('NO_SUCH_ELEMENT', message, details);
+  }
+}
+
+/** The work behind a future failed. `cause` has the `name` and `message` of its error. */
+export class ExecutionError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('EXECUTION', message, details);
+  }
+}
+
+/** The future was cancelled. */
+export class CancellationError extends CoordinationError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('CANCELLATION', message, details);
+  }
+}
+
 /** The server said no. `code` is its reason: `NO_NODE`, `BAD_VERSION`, `NO_AUTH` and so on. */
 export class ZooKeeperError extends CoordinationError {}
 

@@ -7,7 +7,8 @@ import { connect, type Client } from 'zookeeper-concurrent';
 import type { SeenRequest } from '../support/proxy.js';
 import { useRealWorld } from '../support/world.js';
 import { repeat } from './calls.js';
-import { SCENARIOS, type Scenario } from './scenarios.js';
+import { SCENARIOS } from './scenarios/index.js';
+import type { Scenario } from './scenarios/stage.js';
 
 const world = useRealWorld();
 

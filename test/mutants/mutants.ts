@@ -1,3 +1,7 @@
+import { MORE_HOLDS } from './more-holds.js';
+import { MORE_WIRE } from './more-wire.js';
+import { MORE_CELLS } from './more-cells.js';
+
 /** Faults that the tests must notice. Each replaces a text that stands once in a file under `src`. */
 export interface Mutant {
   readonly name: string;
@@ -10,6 +14,9 @@ export interface Mutant {
 }
 
 export const MUTANTS: readonly Mutant[] = [
+  ...MORE_HOLDS,
+  ...MORE_WIRE,
+  ...MORE_CELLS,
   {
     name: 'an unknown outcome is retried',
     file: 'synchronizer/cell/committer.ts',

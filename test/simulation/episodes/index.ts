@@ -7,8 +7,14 @@ import { longLine, outsideDeletes } from './lines.js';
 import { resize } from './resize.js';
 import { abandonedTake, deadHead } from './takers.js';
 import { tries } from './tries.js';
+import { MORE_HOLDS } from './more-holds.js';
+import { MORE_WIRE } from './more-wire.js';
+import { MORE_CELLS } from './more-cells.js';
 
 export const EPISODES = {
+  ...MORE_HOLDS,
+  ...MORE_WIRE,
+  ...MORE_CELLS,
   destroySemaphore,
   destroyQueue,
   destroyAtomic,
