@@ -1,1 +1,1 @@
-export {};
+export { watchTree } from './observables/watch-tree.js';

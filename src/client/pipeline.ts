@@ -29,6 +29,11 @@ interface Pending {
   next: Pending | undefined;
 }
 
+/** A read, or a change of watches: harmless to repeat, and wrong if it has overtaken another request. */
+function followsOrder(request: Request): boolean {
+  return 'watch' in request || request.op === 'addWatch' || request.op === 'removeWatches';
+}
+
 export class Pipeline {
   readonly ephemerals = new Ephemerals();
   bytesInFlight = 0;
@@ -169,7 +174,7 @@ export class Pipeline {
     this.bytesInFlight -= bytes;
     this.ephemerals.settled(request, pending.ephemeralBytes, reply);
     const isThrottled = !reply.ok && reply.code === 'THROTTLED';
-    if (!isAhead && (isThrottled || (this.#throttled.length > 0 && 'watch' in request))) {
+    if (!isAhead && (isThrottled || (this.#throttled.length > 0 && followsOrder(request)))) {
       this.#throttled.push(pending);
     } else if (isThrottled) {
       // It does not end a silence, or no timeout would fire while the server turns everything away.

@@ -1,17 +1,20 @@
 import { Cancellation } from '../core/cancellation.js';
-import type { Results } from '../core/connection.js';
+import type { Reply, Results } from '../core/connection.js';
 import { Gate } from '../core/gate.js';
 import type { Platform } from '../core/platform.js';
 import type { Reader, ReadOp } from '../core/reader.js';
 import type { NodeEventType } from '../core/znode.js';
 import { SessionEnded, valueOrNull } from './replies.js';
 import type { SharedReads } from './shared-reads.js';
-import type { Watch, WatchListener, WatchRegistry } from './watch-registry.js';
+import type { Follower, Watch, WatchListener, WatchRegistry } from './watch-registry.js';
 
 export interface NodeEvent {
-  readonly type: NodeEventType;
+  readonly type: NodeEventType | 'None';
   readonly path: string;
 }
+
+/** Stands where events may be missing, so that nobody concludes anything from the order of the rest. */
+const GAP: NodeEvent = { type: 'None', path: '' };
 
 /** What a watcher needs of its session, which wakes all its `watchers` on a new link and at its end. */
 export interface Watched extends Reader {
@@ -27,16 +30,22 @@ export class Watcher implements Reader {
   readonly #session: Watched;
   readonly #watches = new Set<Watch>();
   readonly #changed = new Gate();
-  readonly #listener: WatchListener;
+  readonly #follower: Follower;
   /** `undefined` while nothing has happened. A wake-up with no event leaves it empty. */
   #events: NodeEvent[] | undefined;
 
   constructor(session: Watched, onEvent?: WatchListener) {
     this.#session = session;
-    this.#listener = (type, path) => {
-      this.wake();
-      this.#events!.push({ type, path });
-      onEvent?.(type, path);
+    this.#follower = {
+      notified: (type, path) => {
+        this.wake();
+        this.#events!.push({ type, path });
+        onEvent?.(type, path);
+      },
+      displaced: () => {
+        this.wake();
+        this.#events!.push(GAP);
+      },
     };
     session.watchers.add(this);
   }
@@ -53,6 +62,13 @@ export class Watcher implements Reader {
   /** For a node that never comes back: unless `op` is `exists`, an absent one leaves no watch behind. */
   readIfPresent<Op extends ReadOp>(op: Op, path: string): Promise<Results[Op] | null> {
     return readIfPresent(this.#session, [this], op, path);
+  }
+
+  /** Hears of every creation, change and deletion at or below `path`, for as long as the current link lasts. */
+  watchTree(path: string): Promise<Reply<unknown>> {
+    const watch = this.#session.watches.treeAt(path);
+    this.listenTo(watch);
+    return this.#session.watches.armTree(watch);
   }
 
   peek<Op extends ReadOp>(op: Op, path: string): Promise<Results[Op] | null> {
@@ -100,13 +116,13 @@ export class Watcher implements Reader {
   /** Does nothing once it is closed. */
   listenTo(watch: Watch): void {
     if (!this.#session.watchers.has(this)) return;
-    watch.listeners.add(this.#listener);
+    watch.followers.add(this.#follower);
     this.#watches.add(watch);
   }
 
   close(): void {
     this.#session.watchers.delete(this);
-    for (const watch of this.#watches) this.#session.watches.leave(watch, this.#listener);
+    for (const watch of this.#watches) this.#session.watches.leave(watch, this.#follower);
     this.#watches.clear();
   }
 }

@@ -2,8 +2,8 @@
  * The narrow seam between the library and an ensemble, real or in memory.
  *
  * A `Connection` is one ZooKeeper session. It reconnects by itself until the session ends, restoring its
- * identity and its watches first. It queues nothing, retries nothing and sends no heartbeats: those
- * decisions belong to `src/client`, so that they are the same code on both kinds of ensemble.
+ * identity and its one-shot watches first. It queues nothing, retries nothing and sends no heartbeats:
+ * those decisions belong to `src/client`, so that they are the same code on both kinds of ensemble.
  */
 import type { Acl, Auth, CreateMode, NodeEventType, Stat } from './znode.js';
 
@@ -34,8 +34,13 @@ export type Request =
   | { readonly op: 'sync'; readonly path: string }
   /** This session's ephemeral nodes whose paths start with `path`. From ZooKeeper 3.6. */
   | { readonly op: 'getEphemerals'; readonly path: string }
-  /** The watch is forgotten, and so never restored, whatever the reply. */
-  | { readonly op: 'removeWatches'; readonly path: string; readonly kind: WatchKind };
+  /**
+   * A lasting watch for the creation, change and deletion of a node and all below it. From ZooKeeper 3.6.
+   * It ends with the link and is not restored, since no server would tell what it had missed.
+   */
+  | { readonly op: 'addWatch'; readonly path: string }
+  /** The watch is forgotten, and so never restored, whatever the reply. `any` takes a lasting one too. */
+  | { readonly op: 'removeWatches'; readonly path: string; readonly kind: WatchKind | 'any' };
 
 export interface Results {
   create: { readonly path: string; readonly stat: Stat };
@@ -49,6 +54,7 @@ export interface Results {
   multi: readonly { readonly path?: string; readonly stat?: Stat }[];
   sync: undefined;
   getEphemerals: readonly string[];
+  addWatch: undefined;
   removeWatches: undefined;
 }
 

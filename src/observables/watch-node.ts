@@ -5,6 +5,10 @@ import { runtimeOf } from '../client/runtime.js';
 import { checkPath } from '../core/paths.js';
 import { follow } from './follow.js';
 
+export function copyOf({ data, version, stat }: NodeData): NodeData {
+  return { data: Buffer.from(data), version, stat: { ...stat } };
+}
+
 function watchNode<T>(
   client: Client,
   input: string,
@@ -25,13 +29,7 @@ function watchNode<T>(
  * watched until someone subscribes. A denied read is an error, and closing the client completes it.
  */
 export function watchData(client: Client, path: string): Observable<NodeData | null> {
-  return watchNode(
-    client,
-    path,
-    'data',
-    readNode,
-    (node) => node && { ...node, data: Buffer.from(node.data), stat: { ...node.stat } },
-  );
+  return watchNode(client, path, 'data', readNode, (node) => node && copyOf(node));
 }
 
 /** Whether a znode exists. It behaves as {@link watchData} does. */

@@ -19,6 +19,7 @@ export const OP = {
   auth: 100,
   setWatches: 101,
   getEphemerals: 103,
+  addWatch: 106,
   closeSession: -11,
 } as const;
 
@@ -42,7 +43,8 @@ export const PERMISSION_BITS: Readonly<Record<Permission, number>> = {
 };
 export const ALL_PERMISSIONS = 31;
 
-export const WATCHER_TYPE = { children: 1, data: 2 } as const;
+export const WATCHER_TYPE = { children: 1, data: 2, any: 3 } as const;
+export const PERSISTENT_RECURSIVE = 1;
 
 export const EVENT_TYPES: ReadonlyMap<number, NodeEventType> = new Map([
   [1, 'NodeCreated'],

@@ -38,6 +38,9 @@ export function readReply(request: Request, frame: FrameReader): Reply<unknown> 
     case 'sync':
       frame.string();
       return { ok: true, value: undefined };
+    case 'addWatch':
+      frame.int();
+      return { ok: true, value: undefined };
     case 'delete':
     case 'removeWatches':
       return { ok: true, value: undefined };

@@ -4,7 +4,15 @@
 import jute from 'node-zookeeper-client/lib/jute/index.js';
 import type { Create, Request, Write } from '../core/connection.js';
 import type { Acl, Auth } from '../core/znode.js';
-import { ALL_PERMISSIONS, CREATE_FLAGS, OP, PERMISSION_BITS, WATCHER_TYPE, XID } from './codes.js';
+import {
+  ALL_PERMISSIONS,
+  CREATE_FLAGS,
+  OP,
+  PERMISSION_BITS,
+  PERSISTENT_RECURSIVE,
+  WATCHER_TYPE,
+  XID,
+} from './codes.js';
 import type { WatchBatch } from './watches.js';
 
 const { data, protocol } = jute;
@@ -34,10 +42,12 @@ export function requestFrame(xid: number, request: Request): Buffer {
       return frame(xid, OP.getChildren2, [new protocol.GetChildren2Request(request.path, request.watch)]);
     case 'multi':
       return frame(xid, OP.multi, multiRecords(request.writes));
-    // The package has no records for these three, so each borrows one with the same fields.
+    // The package has no records for these, so each borrows one with the same fields.
     case 'sync':
     case 'getEphemerals':
       return frame(xid, OP[request.op], [new protocol.CreateResponse(request.path)]);
+    case 'addWatch':
+      return frame(xid, OP.addWatch, [new protocol.DeleteRequest(request.path, PERSISTENT_RECURSIVE)]);
     case 'removeWatches':
       return frame(xid, OP.removeWatches, [
         new protocol.DeleteRequest(request.path, WATCHER_TYPE[request.kind]),

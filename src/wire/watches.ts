@@ -13,7 +13,7 @@ export interface WatchBatch {
 /** Far below the 1 MiB at which a server drops the link. */
 const BATCH_BYTES = 128 * 1024;
 
-/** The watches that the server holds for us. They die with each link, and are set again on the next. */
+/** The one-shot watches that the server holds for us. They die with each link, and are set again on the next. */
 export class Watches {
   readonly #data = new Map<string, 'present' | 'absent'>();
   readonly #children = new Set<string>();
@@ -39,8 +39,9 @@ export class Watches {
   }
 
   /** Tells whether there was such a watch. */
-  forget(path: string, kind: WatchKind): boolean {
-    return (kind === 'data' ? this.#data : this.#children).delete(path);
+  forget(path: string, kind: WatchKind | 'any'): boolean {
+    const hadData = kind !== 'children' && this.#data.delete(path);
+    return (kind !== 'data' && this.#children.delete(path)) || hadData;
   }
 
   batches(): WatchBatch[] {

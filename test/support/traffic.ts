@@ -21,7 +21,9 @@ const OP_NAMES = {
   19: 'create',
   100: 'auth',
   101: 'setWatches',
+  102: 'sasl',
   103: 'getEphemerals',
+  106: 'addWatch',
   [-11]: 'closeSession',
 } as const;
 
@@ -57,6 +59,7 @@ const WRITES: readonly OpName[] = ['create', 'delete', 'setData'];
 const PATHLESS: readonly OpName[] = [
   'connect',
   'auth',
+  'sasl',
   'setWatches',
   'getEphemerals',
   'closeSession',

@@ -75,8 +75,16 @@ async function guardedReads(): Promise<{ exists: boolean; events: boolean }> {
   return { exists: !(await session.send(exists)).ok, events: session.events.length === 0 };
 }
 
+/** They differ too on whether a recursive watch shares its place with the one-shot watches of its path. */
+async function keepsWatchesApart(): Promise<boolean> {
+  const session = await connected(connectorTo(real));
+  await session.send({ op: 'addWatch', path: '/apart' });
+  return !(await session.send({ op: 'removeWatches', path: '/apart', kind: 'data' })).ok;
+}
+
 test('random scripts get the same replies and events', { timeout: 60_000 + RUNS * 3000 }, async () => {
   const guarded = await guardedReads();
+  const areApart = await keepsWatchesApart();
   if (!guarded.events)
     console.warn('This ZooKeeper guards reads differently, so unreadable nodes are not compared.');
   const comparable = (script: Step[]) => (guarded.events ? script : allReadable(script));
@@ -86,6 +94,7 @@ test('random scripts get the same replies and events', { timeout: 60_000 + RUNS 
     const root = `/run-${run++}`;
     const memory = new MemoryServer();
     if (!guarded.exists) memory.leaveExistsUnguarded();
+    if (areApart) memory.keepWatchesApart();
     const endpoints = Array.from({ length: SEATS }, () => memory.endpoint());
     const expected = await play(script, proxies.map(seatBehind), root);
     expect(await play(script, endpoints, root)).toEqual(expected);
@@ -123,6 +132,16 @@ const CASES: Record<string, (connector: Connector) => Promise<unknown>> = {
     ]);
     const replies = await Promise.all(requests.map((request) => session.send(request)));
     return replies.map((reply, index) => [requests[index], reply.ok || reply.code]);
+  },
+
+  async 'a recursive watch on the root'(connector) {
+    const session = await connected(connector);
+    await session.send({ op: 'addWatch', path: '/' });
+    for (const path of ['/top', '/top/low']) await session.send(create(path));
+    for (const path of ['/', '/top/low'])
+      await session.send({ op: 'setData', path, data: NO_DATA, version: -1 });
+    expect(session.events).toHaveLength(4);
+    return session.events;
   },
 
   async 'the reaping of nested containers'(connector) {

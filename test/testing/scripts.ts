@@ -117,9 +117,10 @@ const requests = weighted<Request[]>(
   [
     1,
     fc.tuple(
-      fc.record({ op: fc.constant('removeWatches'), path, kind: fc.constantFrom('data', 'children') }),
+      fc.record({ op: fc.constant('removeWatches'), path, kind: fc.constantFrom('data', 'children', 'any') }),
     ),
   ],
+  [1, fc.tuple(fc.record({ op: fc.constant('addWatch'), path }))],
   [1, fc.tuple(fc.record({ op: fc.constant('sync'), path }))],
 );
 
@@ -155,6 +156,11 @@ export function allReadable(script: readonly Step[]): Step[] {
   });
 }
 
+const RIVALS: Exclude<Request, { op: 'multi' }>[] = [
+  ...(['exists', 'getData', 'getChildren'] as const).map((op) => ({ op, path: '', watch: true })),
+  ...(['data', 'children', 'any'] as const).map((kind) => ({ op: 'removeWatches' as const, path: '', kind })),
+];
+
 /** Corners that a short run of random scripts is apt to miss. */
 export const CORNERS: Step[][] = [
   // Watches on the very last change that the client saw must not fire when they are restored.
@@ -170,6 +176,25 @@ export const CORNERS: Step[][] = [
     },
     { kind: 'away', seat: 0, meanwhile: [] },
   ],
+  // A recursive watch that meets each other use of its path, before it and after it.
+  ...[0, 1].map((place) =>
+    RIVALS.flatMap((rival, index): Step[] => {
+      const at = `/rival-${index}`;
+      const changes: Request[] = [at, `${at}/child`].flatMap((path) => [
+        create(`${path}/child`),
+        { op: 'setData', path, data: Buffer.from('x'), version: -1 },
+      ]);
+      const watches = [{ ...rival, path: at }].toSpliced(place, 0, { op: 'addWatch', path: at });
+      return [
+        { kind: 'burst', seat: 0, requests: [create(at), ...watches] },
+        {
+          kind: 'burst',
+          seat: 1,
+          requests: [...changes, { op: 'delete', path: `${at}/child/child`, version: -1 }],
+        },
+      ];
+    }),
+  ),
   // Every operation against every single permission.
   PERMISSIONS.map((permission): Step => {
     const at = `/${permission}`;

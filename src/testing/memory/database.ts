@@ -48,6 +48,9 @@ export class Database {
       }
       case 'sync':
         return ok(undefined);
+      case 'addWatch':
+        this.watches.addRecursive(request.path, caller);
+        return ok(undefined);
       case 'removeWatches':
         return this.watches.remove(request.kind, request.path, caller)
           ? ok(undefined)

@@ -94,6 +94,11 @@ export class MemoryServer {
     this.#database.existsNeedsRead = false;
   }
 
+  /** Lets a recursive watch and a one-shot watch share a path, as they do from ZooKeeper 3.9.0. */
+  keepWatchesApart(): void {
+    this.#database.watches.areApart = true;
+  }
+
   /**
    * Reports each activity before its message leaves, so cutting the link from `observer` loses that very
    * reply or event. Gives the function that stops the reports.

@@ -11,36 +11,60 @@ export interface Watcher {
   notify(type: NodeEventType, path: string): void;
 }
 
-/** The server's one-shot watches. */
+const KINDS: readonly WatchKind[] = ['data', 'children'];
+
+/**
+ * The server's watches. Before ZooKeeper 3.9.0 a link has one place for each path and kind, and a recursive watch
+ * takes that of both kinds. So it displaces one-shot watches, is displaced by them, and counts twice.
+ */
 export class WatchTable {
-  readonly #byKind: Record<WatchKind, Index> = { data: new Index(), children: new Index() };
+  /** As from 3.9.0, where a recursive watch has a place of its own. */
+  areApart = false;
+  readonly #oneShot: Record<WatchKind, Index> = { data: new Index(), children: new Index() };
+  readonly #recursive: Record<WatchKind, Index> = { data: new Index(), children: new Index() };
 
   count(kind: WatchKind): number {
-    return this.#byKind[kind].size;
+    return this.#oneShot[kind].size + this.#recursive[kind].size;
   }
 
   add(kind: WatchKind, path: string, watcher: Watcher): void {
-    this.#byKind[kind].add(path, watcher);
+    if (!this.areApart) this.#recursive[kind].remove(path, watcher);
+    this.#oneShot[kind].add(path, watcher);
+  }
+
+  addRecursive(path: string, watcher: Watcher): void {
+    if (this.areApart) return this.#recursive.data.add(path, watcher);
+    for (const kind of KINDS) {
+      this.#oneShot[kind].remove(path, watcher);
+      this.#recursive[kind].add(path, watcher);
+    }
   }
 
   /** Tells whether there was such a watch. */
-  remove(kind: WatchKind, path: string, watcher: Watcher): boolean {
-    return this.#byKind[kind].remove(path, watcher);
+  remove(which: WatchKind | 'any', path: string, watcher: Watcher): boolean {
+    const tables = this.areApart && which !== 'any' ? [this.#oneShot] : [this.#oneShot, this.#recursive];
+    const indexes = (which === 'any' ? KINDS : [which]).flatMap((kind) => tables.map((table) => table[kind]));
+    return indexes.map((index) => index.remove(path, watcher)).includes(true);
   }
 
   removeAll(watcher: Watcher): void {
-    this.#byKind.data.removeAll(watcher);
-    this.#byKind.children.removeAll(watcher);
+    for (const kind of KINDS) {
+      this.#oneShot[kind].removeAll(watcher);
+      this.#recursive[kind].removeAll(watcher);
+    }
   }
 
   fire({ type, node }: Change): void {
-    const { data, children } = this.#byKind;
-    const onNode = data.take(node.path);
-    // Whoever has both kinds of watch on a deleted node is told once.
-    const told = type === 'NodeDeleted' ? new Set([...onNode, ...children.take(node.path)]) : onNode;
+    // Whoever has several watches that cover the change is told once.
+    const told = new Set<Watcher>();
+    for (const kind of type === 'NodeDeleted' ? KINDS : (['data'] as const)) {
+      for (const watcher of this.#oneShot[kind].take(node.path)) told.add(watcher);
+      for (let above: Znode | undefined = node; above; above = above.parent)
+        for (const watcher of this.#recursive[kind].at(above.path)) told.add(watcher);
+    }
     tell(told, type, node);
     if (type === 'NodeDataChanged' || node.parent === undefined) return;
-    tell(children.take(node.parent.path), 'NodeChildrenChanged', node.parent);
+    tell(this.#oneShot.children.take(node.parent.path), 'NodeChildrenChanged', node.parent);
   }
 
   /** Fires the watches whose change was missed, and sets the rest. A node that came and went goes unnoticed. */
@@ -93,8 +117,12 @@ class Index {
     for (const path of this.#paths.get(watcher) ?? []) this.remove(path, watcher);
   }
 
+  at(path: string): Iterable<Watcher> {
+    return this.#watchers.get(path) ?? [];
+  }
+
   take(path: string): Watcher[] {
-    const watchers = [...(this.#watchers.get(path) ?? [])];
+    const watchers = [...this.at(path)];
     for (const watcher of watchers) this.remove(path, watcher);
     return watchers;
   }
