@@ -1,1 +1,2 @@
+export type { Sasl } from './core/znode.js';
 export { watchTree } from './observables/watch-tree.js';

@@ -12,7 +12,7 @@ import {
 } from '../core/arguments.js';
 import { checkSignal } from '../core/limits.js';
 import { SYSTEM, type Platform } from '../core/platform.js';
-import { OPEN_ACL, PERMISSIONS, type Acl, type Auth, type Permission } from '../core/znode.js';
+import { OPEN_ACL, PERMISSIONS, type Acl, type Auth, type Permission, type Sasl } from '../core/znode.js';
 
 /**
  * - `connected`: requests are being served.
@@ -31,7 +31,9 @@ export interface ConnectOptions {
   readonly connectTimeout?: number | undefined;
   /** The identity to present. */
   readonly auth?: Auth | undefined;
-  /** The ACL of a primitive's path and all below it. Default: the creator alone if `auth` is given, else open. */
+  /** The user to log in as, with SASL DIGEST-MD5. */
+  readonly sasl?: Sasl | undefined;
+  /** The ACL of a primitive's path and all below it. Default: the creator alone if `auth` or `sasl` is given, else open. */
   readonly acl?: readonly Acl[] | undefined;
   /** The ACL of missing ancestors and of a missing chroot. Default: `acl`, and anyone may read and create. */
   readonly parentAcl?: readonly Acl[] | undefined;
@@ -47,6 +49,7 @@ export interface Settings {
   readonly sessionTimeoutMs: number;
   readonly connectTimeoutMs: number;
   readonly auth: Auth | undefined;
+  readonly sasl: Sasl | undefined;
   readonly acl: readonly Acl[];
   readonly parentAcl: readonly Acl[];
   readonly tls: true | ConnectionOptions | undefined;
@@ -75,6 +78,17 @@ function checkAuth(auth: unknown): Auth | undefined {
   }
   checkFields('auth', auth, ['scheme', 'credentials']);
   return { scheme, credentials };
+}
+
+function checkSasl(sasl: unknown): Sasl | undefined {
+  if (sasl === undefined) return undefined;
+  // What came is not described, since even a password's length is worth keeping.
+  if (!isRecord(sasl)) throw new TypeError('sasl must be { username, password }');
+  checkFields('sasl', sasl, ['username', 'password']);
+  const { username, password } = sasl;
+  if (typeof password !== 'string')
+    throw new TypeError(`sasl.password must be a string, but got a value of type ${typeof password}`);
+  return { username: checkName('sasl.username', username), password };
 }
 
 function checkAcl(name: string, acl: unknown): readonly Acl[] {
@@ -114,6 +128,7 @@ export function readSettings(
     sessionTimeout = 15_000,
     connectTimeout = 10_000,
     auth,
+    sasl,
     acl,
     parentAcl,
     tls,
@@ -124,6 +139,7 @@ export function readSettings(
     'sessionTimeout',
     'connectTimeout',
     'auth',
+    'sasl',
     'acl',
     'parentAcl',
     'tls',
@@ -133,7 +149,7 @@ export function readSettings(
   if (checkNumber('connectTimeout', connectTimeout) <= 0) {
     throw new RangeError(wanted('connectTimeout', 'a positive number of milliseconds', connectTimeout));
   }
-  const ownAcl = checkAcl('acl', acl ?? (auth ? CREATOR_ACL : OPEN_ACL));
+  const ownAcl = checkAcl('acl', acl ?? (auth || sasl ? CREATOR_ACL : OPEN_ACL));
   const sharedAcl = ownAcl.some(({ scheme, permissions }) => scheme === 'world' && !permissions)
     ? OPEN_ACL
     : [...ownAcl, SHARED];
@@ -141,6 +157,7 @@ export function readSettings(
     sessionTimeoutMs: checkInteger('sessionTimeout', sessionTimeout, 1),
     connectTimeoutMs: connectTimeout,
     auth: checkAuth(auth),
+    sasl: checkSasl(sasl),
     acl: ownAcl,
     parentAcl: checkAcl('parentAcl', parentAcl ?? sharedAcl),
     tls: checkTls(tls),

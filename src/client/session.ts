@@ -9,6 +9,7 @@ import type {
   Results,
 } from '../core/connection.js';
 import { diagnostics } from '../core/diagnostics.js';
+import { ZooKeeperError } from '../core/errors.js';
 import { Gate } from '../core/gate.js';
 import type { Platform } from '../core/platform.js';
 import type { Reader, ReadOp } from '../core/reader.js';
@@ -58,6 +59,8 @@ export class Session implements Reader, Watched {
   timeoutMs: number;
   /** How long the last handshake took. */
   handshakeMs = 0;
+  /** Why authentication failed, if more is known than that it did. */
+  refusal: ZooKeeperError | undefined;
 
   readonly #settings: Settings;
   readonly #listener: SessionListener;
@@ -70,7 +73,7 @@ export class Session implements Reader, Watched {
   readonly #sentNow = new Set<Request>();
 
   constructor(connector: Connector, settings: Settings, listener: SessionListener) {
-    const { platform, chroot, auth, sessionTimeoutMs: timeoutMs } = settings;
+    const { platform, chroot, auth, sasl, sessionTimeoutMs: timeoutMs } = settings;
     this.platform = platform;
     this.timeoutMs = timeoutMs;
     this.#settings = settings;
@@ -81,7 +84,7 @@ export class Session implements Reader, Watched {
     });
     this.audit = new Audit(chroot, (path) => this.request({ op: 'exists', path, watch: false }));
     this.#connection = connector(
-      { timeoutMs, auth },
+      { timeoutMs, auth, sasl },
       {
         connected: (handshake) => void this.#connected(handshake),
         disconnected: (server, cause) => {
@@ -91,7 +94,8 @@ export class Session implements Reader, Watched {
         attemptFailed: (server, cause) => listener.attemptFailed(server, cause),
         arriving: () => this.#pipeline.heard(),
         notified: (type, path) => this.watches.dispatch(type, outOfChroot(chroot, path)),
-        ended: (reason) => {
+        ended: (reason, why) => {
+          if (why) this.refusal = new ZooKeeperError('AUTH_FAILED', `${why} (AUTH_FAILED)`);
           this.#disconnected(false);
           this.#end(reason === 'expired' ? 'the session expired' : 'authentication failed');
           listener.changed(reason);

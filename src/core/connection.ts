@@ -5,7 +5,7 @@
  * identity and its one-shot watches first. It queues nothing, retries nothing and sends no heartbeats:
  * those decisions belong to `src/client`, so that they are the same code on both kinds of ensemble.
  */
-import type { Acl, Auth, CreateMode, NodeEventType, Stat } from './znode.js';
+import type { Acl, Auth, CreateMode, NodeEventType, Sasl, Stat } from './znode.js';
 
 export interface Create {
   readonly op: 'create';
@@ -121,8 +121,8 @@ export interface ConnectionListener {
   disconnected(server: string, cause: Error): void;
   /** One attempt to reach `server` (`host:port`) failed. Another follows. */
   attemptFailed(server: string, cause: Error): void;
-  /** The session is over, and so is this connection. Called before the requests in flight fail. */
-  ended(reason: 'expired' | 'authFailed'): void;
+  /** The session is over, and so is this connection. Called before the requests in flight fail. `why` is for users. */
+  ended(reason: 'expired' | 'authFailed', why?: string): void;
   /** Part of a large reply has come, so the link is alive. */
   arriving?(): void;
   /** A watch fired. It may run before the continuation of a reply that arrived ahead of it. */
@@ -146,6 +146,7 @@ export interface SessionOptions {
   /** The session timeout to ask for. */
   readonly timeoutMs: number;
   readonly auth: Auth | undefined;
+  readonly sasl?: Sasl | undefined;
 }
 
 /** Starts a new session. */

@@ -36,7 +36,7 @@ export type Permission = 'read' | 'write' | 'create' | 'delete' | 'admin';
 
 /** One entry of an access control list, such as `{ scheme: 'world', id: 'anyone' }`. */
 export interface Acl {
-  /** `world`, `auth` (whoever creates the node), `digest`, `ip`, `x509` or a scheme of the server's own. */
+  /** `world`, `auth` (whoever creates the node), `digest`, `sasl`, `ip`, `x509` or a scheme of the server's own. */
   readonly scheme: string;
   /** The identity within the scheme; empty for `auth`. */
   readonly id: string;
@@ -50,6 +50,14 @@ export interface Auth {
   readonly scheme: string;
   /** The secret. It appears in no error or diagnostic. */
   readonly credentials: string | Uint8Array;
+}
+
+/** A user of the server's JAAS file, to log in as with SASL DIGEST-MD5. */
+export interface Sasl {
+  /** The name that ACLs of the scheme `sasl` know it by. */
+  readonly username: string;
+  /** The secret. It appears in no error or diagnostic, and is never sent. */
+  readonly password: string;
 }
 
 /** The changes that fire a watch. */

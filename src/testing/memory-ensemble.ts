@@ -19,7 +19,10 @@ export class MemoryEnsemble {
     this.#server = server;
   }
 
-  /** Gives a new client with a session of its own. It keeps the process alive until it is closed. */
+  /**
+   * Gives a new client with a session of its own. It keeps the process alive until it is closed.
+   * With `sasl` it is that user to the ACLs, whatever the password.
+   */
   async connect(options?: ConnectOptions): Promise<Client> {
     const endpoint = this.#server.endpoint();
     const client = await openClient(endpoint.connector, readSettings(options, '', this.#server.platform), [

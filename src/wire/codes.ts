@@ -18,6 +18,7 @@ export const OP = {
   createContainer: 19,
   auth: 100,
   setWatches: 101,
+  sasl: 102,
   getEphemerals: 103,
   addWatch: 106,
   closeSession: -11,

@@ -197,7 +197,7 @@ class WireConnection implements Connection {
     this.#attached = undefined;
     if (cause instanceof SessionOver) {
       this.#over.cancel();
-      this.#tell((listener) => listener.ended(cause.reason));
+      this.#tell((listener) => listener.ended(cause.reason, cause.why));
       this.#finish();
     } else if (attachedAtMs === undefined) {
       this.#tell((listener) => listener.attemptFailed(formatServer(server), cause));

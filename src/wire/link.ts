@@ -8,7 +8,7 @@ import type { Dialer } from './dialer.js';
 import { FrameSplitter } from './frames.js';
 import { malformed, type FrameReader } from './reader.js';
 import { readGreeting, readReply, type Greeting } from './replies.js';
-import { closeSessionFrame, requestFrame } from './requests.js';
+import { closeSessionFrame, requestFrame, saslFrame } from './requests.js';
 
 export interface LinkListener {
   notified(type: NodeEventType, path: string): void;
@@ -21,17 +21,24 @@ export interface LinkListener {
 /** The server has ended the session, so no other link will do either. */
 export class SessionOver extends Error {
   readonly reason: 'expired' | 'authFailed';
+  readonly why: string | undefined;
 
-  constructor(reason: 'expired' | 'authFailed') {
+  constructor(reason: 'expired' | 'authFailed', why?: string) {
     super(`The server ended the session: ${reason}`);
     this.reason = reason;
+    this.why = why;
   }
 }
 
+export const LOGIN_REFUSED = 'the server did not accept the SASL username or password';
+const LOGIN_REQUIRED =
+  'the server serves only clients that have authenticated, in a scheme of its choice; for SASL, pass sasl: { username, password } to connect';
+
 interface InFlight {
   readonly xid: number;
-  /** Absent for the link's own requests, whose replies have no body. */
+  /** Absent for the link's own requests, whose replies have no body unless they are steps of a login. */
   readonly request: Request | undefined;
+  readonly isLogin?: true;
   readonly settle: (reply: Reply<unknown>) => void;
   /** A refusal that came ahead of its turn. */
   early?: Failure;
@@ -39,6 +46,7 @@ interface InFlight {
 }
 
 const CONNECTION_LOSS: Failure = { ok: false, code: 'CONNECTION_LOSS' };
+const NOT_SENT: Failure = { ok: false, code: 'NOT_SENT' };
 const ACKNOWLEDGED: Reply<undefined> = { ok: true, value: undefined };
 const NOT_EXECUTED: Failure = { ok: false, code: 'THROTTLED' };
 const MAX_XID = 2 ** 31 - 1;
@@ -100,14 +108,18 @@ export class Link {
 
   /** Sends a step of setting the link up or down: a frame, or a request. Rejects unless it succeeds. */
   require(step: Buffer | Request): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const settle = (reply: Reply<unknown>): void => {
-        if (reply.ok) resolve();
-        else reject(this.#cause ?? new Error(`The server answered ${reply.code}`));
-      };
+    return this.#required((settle) => {
       if (!Buffer.isBuffer(step)) this.send(step, settle);
       else this.#start(step, { xid: step.readInt32BE(4), request: undefined, settle, next: undefined });
     });
+  }
+
+  /** Sends a SASL token, and gives the server's. */
+  exchange(token: string): Promise<string> {
+    const xid = this.#nextXid();
+    return this.#required((settle) =>
+      this.#start(saslFrame(xid, token), { xid, request: undefined, isLogin: true, settle, next: undefined }),
+    );
   }
 
   closeSession(): Promise<void> {
@@ -124,8 +136,19 @@ export class Link {
     this.#socket?.destroy();
     this.#listener.lost(cause);
     this.#greeting?.reject(cause);
-    for (let call = this.#oldest; call; call = call.next) call.settle(call.early ?? CONNECTION_LOSS);
+    // A server that wants a login has carried out nothing on this link.
+    const failure = cause instanceof SessionOver && cause.why === LOGIN_REQUIRED ? NOT_SENT : CONNECTION_LOSS;
+    for (let call = this.#oldest; call; call = call.next) call.settle(call.early ?? failure);
     this.#oldest = this.#newest = undefined;
+  }
+
+  #required<T>(start: (settle: InFlight['settle']) => void): Promise<T> {
+    return new Promise((resolve, reject) =>
+      start((reply) => {
+        if (reply.ok) resolve(reply.value as T);
+        else reject(this.#cause ?? new Error(`The server answered ${reply.code}`));
+      }),
+    );
   }
 
   #nextXid(): number {
@@ -200,11 +223,14 @@ export class Link {
     const call = this.#oldest;
     if (call?.xid !== xid) return this.#onEarlyReply(xid, failureCode(error), frame);
     let reply: Reply<unknown> = ACKNOWLEDGED;
+    // A refused login has a token too.
+    if (call.isLogin && (error === 0 || frame.remaining > 0))
+      reply = { ok: true, value: frame.buffer().toString() };
     if (error !== 0) reply = { ok: false, code: failureCode(error) };
     else if (call.request) reply = readReply(call.request, frame);
     frame.finish();
     if (!reply.ok && mayMeanLocalSession(call.request, reply)) reply = this.#resolveExpiry(reply);
-    if (!reply.ok) throwIfFatal(reply);
+    if (!reply.ok) throwIfFatal(reply, call);
 
     if (zxid > this.zxid) this.zxid = zxid;
     this.#settleOldest(reply);
@@ -249,8 +275,9 @@ function mayMeanLocalSession(request: Request | undefined, { code, step }: Failu
   return write?.op === 'create' && write.mode.startsWith('ephemeral');
 }
 
-function throwIfFatal({ code }: Failure): void {
-  if (code === 'AUTH_FAILED' || code === 'AUTH_REQUIRED') throw new SessionOver('authFailed');
+function throwIfFatal({ code }: Failure, { isLogin }: InFlight): void {
+  if (code === 'AUTH_FAILED') throw new SessionOver('authFailed', isLogin && LOGIN_REFUSED);
+  if (code === 'AUTH_REQUIRED') throw new SessionOver('authFailed', isLogin ? LOGIN_REFUSED : LOGIN_REQUIRED);
   // The next handshake settles what became of the session.
   if (code === 'SESSION_EXPIRED' || code === 'SESSION_MOVED' || code === 'CONNECTION_LOSS') {
     throw new Error(`The server answered ${code}`);

@@ -70,6 +70,13 @@ export function authFrame({ scheme, credentials }: Auth): Buffer {
   return frame(XID.auth, OP.auth, [new protocol.AuthPacket(0, scheme, view)], 'alloc');
 }
 
+export function saslFrame(xid: number, token: string): Buffer {
+  // A password can be guessed from the token, so that stays out of the pool too.
+  const bytes = Buffer.alloc(4 + Buffer.byteLength(token));
+  bytes.write(token, bytes.writeInt32BE(bytes.length - 4));
+  return frame(xid, OP.sasl, [raw(bytes)], 'alloc');
+}
+
 export function setWatchesFrame(sinceZxid: bigint, batch: WatchBatch): Buffer {
   const record = new protocol.SetWatches(long(sinceZxid), batch.present, batch.absent, batch.children);
   return frame(XID.setWatches, OP.setWatches, [record]);
@@ -147,6 +154,10 @@ function aclRecords(acl: readonly Acl[]): JuteRecord[] {
 function encoded(record: JuteRecord): JuteRecord {
   const bytes = Buffer.alloc(record.byteLength());
   record.serialize(bytes, 0);
+  return raw(bytes);
+}
+
+function raw(bytes: Buffer): JuteRecord {
   return { byteLength: () => bytes.length, serialize: (buffer, offset) => bytes.copy(buffer, offset) };
 }
 

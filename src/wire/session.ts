@@ -3,6 +3,7 @@ import { SYSTEM, type Platform } from '../core/platform.js';
 import type { Server } from './connect-string.js';
 import type { Dialer } from './dialer.js';
 import { SessionOver, type Link } from './link.js';
+import { logIn } from './login.js';
 import { malformed } from './reader.js';
 import { authFrame, connectFrame, setWatchesFrame } from './requests.js';
 import { Watches } from './watches.js';
@@ -40,6 +41,7 @@ export class WireSession {
     // ever. Once the session may well be over, we claim to have seen nothing, and so get an answer.
     const overdue = this.exists && this.#platform.now() - this.#downSinceMs > this.timeoutMs;
     const handshake = await this.#shakeHands(link, dialer, server, overdue ? 0n : this.#zxid);
+    if (this.#options.sasl) await logIn(link, this.#options.sasl, this.#platform.uuid());
     if (this.#options.auth) await link.require(authFrame(this.#options.auth));
     if (overdue) {
       // The server may merely lag, and we must never read the past.

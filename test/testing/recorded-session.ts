@@ -1,5 +1,12 @@
-import type { Connection, Connector, Create, Handshake, Reply } from '../../src/core/connection.js';
-import { NO_DATA, OPEN_ACL, type Auth, type CreateMode } from '../../src/core/znode.js';
+import type {
+  Connection,
+  Connector,
+  Create,
+  Handshake,
+  Reply,
+  SessionOptions,
+} from '../../src/core/connection.js';
+import { NO_DATA, OPEN_ACL, type CreateMode } from '../../src/core/znode.js';
 
 /** A bare connection, and a record of all that its listener is told. */
 export class RecordedSession {
@@ -11,9 +18,9 @@ export class RecordedSession {
   readonly handshakes: Handshake[] = [];
   #wakers: (() => void)[] = [];
 
-  constructor(connector: Connector, { timeoutMs = 30_000, auth }: { timeoutMs?: number; auth?: Auth } = {}) {
+  constructor(connector: Connector, { timeoutMs = 30_000, auth, sasl }: Partial<SessionOptions> = {}) {
     this.connection = connector(
-      { timeoutMs, auth },
+      { timeoutMs, auth, sasl },
       {
         connected: (handshake) => {
           this.handshakes.push(handshake);

@@ -1,31 +1,34 @@
-/** ZooKeeper's built-in access control: the `world`, `auth`, `digest` and `ip` schemes. */
+/** ZooKeeper's built-in access control: the `world`, `auth`, `digest`, `sasl` and `ip` schemes. */
 import { createHash } from 'node:crypto';
 import type { Acl, Auth, Permission } from '../../core/znode.js';
 
-/** Who is on a link. Every client also counts as coming from 127.0.0.1. */
-export interface Identity {
-  /** `user:hash`, as it appears in an ACL. */
-  readonly digest?: string;
-}
+/** Who is on a link, as ACLs name it. Every client also counts as coming from 127.0.0.1. */
+export type Identity = readonly Pick<Acl, 'scheme' | 'id'>[];
 
 const LOOPBACK = 0x7f000001;
 
-/** Gives `undefined` for an unknown scheme. A wrong password is not refused: it is merely somebody else. */
-export function authenticate(auth: Auth | undefined): Identity | undefined {
-  if (auth === undefined || auth.scheme === 'ip') return {};
+/** Gives `undefined` for an unknown scheme. A wrong digest password is not refused: it is merely somebody else. */
+export function authenticate(auth: Auth | undefined, saslUser: string | undefined): Identity | undefined {
+  const loggedIn = saslUser === undefined ? [] : [{ scheme: 'sasl', id: saslUser }];
+  if (auth === undefined || auth.scheme === 'ip') return loggedIn;
   if (auth.scheme !== 'digest') return undefined;
   const credentials = Buffer.from(auth.credentials).toString();
   const [user] = credentials.split(':');
-  return { digest: `${user}:${createHash('sha1').update(credentials).digest('base64')}` };
+  return [
+    ...loggedIn,
+    { scheme: 'digest', id: `${user}:${createHash('sha1').update(credentials).digest('base64')}` },
+  ];
 }
 
 /** The ACL to store, with `auth` entries spelled out, or `undefined` if it is invalid. */
-export function resolveAcl(acl: readonly Acl[], { digest }: Identity): readonly Acl[] | undefined {
-  const resolved = acl.map(({ scheme, id, permissions }) => ({
-    ...(scheme === 'auth' && digest !== undefined ? { scheme: 'digest', id: digest } : { scheme, id }),
-    permissions: permissions?.slice(),
-  }));
-  const valid = acl.every((entry) => (entry.scheme === 'auth' ? digest !== undefined : isValid(entry)));
+export function resolveAcl(acl: readonly Acl[], identity: Identity): readonly Acl[] | undefined {
+  const resolved = acl.flatMap(({ scheme, id, permissions }) =>
+    (scheme === 'auth' ? identity : [{ scheme, id }]).map((who) => ({
+      ...who,
+      permissions: permissions?.slice(),
+    })),
+  );
+  const valid = acl.every((entry) => (entry.scheme === 'auth' ? identity.length > 0 : isValid(entry)));
   return valid && acl.length > 0 ? resolved : undefined;
 }
 
@@ -36,12 +39,14 @@ export function permits(acl: readonly Acl[], identity: Identity, permission: Per
 function isValid({ scheme, id }: Acl): boolean {
   if (scheme === 'world') return id === 'anyone';
   if (scheme === 'digest') return /^[^:]*:[^:]+:*$/.test(id);
+  // It must read as a Kerberos name, if it has a realm.
+  if (scheme === 'sasl') return /^(?:[^@]*|[^/@]*(?:\/[^/@]*)?@[^/@]*)$/.test(id);
   return scheme === 'ip' && parseSubnet(id) !== undefined;
 }
 
 function matches({ scheme, id }: Acl, identity: Identity): boolean {
   if (scheme === 'world') return true;
-  if (scheme === 'digest') return id === identity.digest;
+  if (scheme !== 'ip') return identity.some((who) => who.scheme === scheme && who.id === id);
   const subnet = parseSubnet(id);
   return subnet !== undefined && Math.clz32(subnet.address ^ LOOPBACK) >= subnet.bits;
 }

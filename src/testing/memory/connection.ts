@@ -114,12 +114,19 @@ export class MemoryConnection implements Connection {
       this.#listener?.attemptFailed(SERVER_NAME, new Error('The client is partitioned from the ensemble'));
       return;
     }
-    const { timeoutMs, auth } = this.#options;
+    const { timeoutMs, auth, sasl } = this.#options;
     this.#state = { name: 'greeting', socket, sentAtMs: this.#route.platform.now() };
     this.#after(timeoutMs, () => this.#retry(`No answer to the handshake within ${timeoutMs} ms`));
     socket.onMessage = (message) => this.#receive(message);
     const watches = { sinceZxid: this.#zxid, batches: this.#watches.batches() };
-    socket.send({ kind: 'handshake', sessionId: this.#sessionId, timeoutMs, auth, watches });
+    socket.send({
+      kind: 'handshake',
+      sessionId: this.#sessionId,
+      timeoutMs,
+      auth,
+      saslUser: sasl?.username,
+      watches,
+    });
   }
 
   #receive(message: ToClient | HangUp): void {

@@ -10,13 +10,15 @@ export interface WatchesToRestore {
   readonly batches: readonly WatchBatch[];
 }
 
-/** ZooKeeper's connect, auth and `SetWatches` packets, in one. */
+/** ZooKeeper's connect, SASL, auth and `SetWatches` packets, in one. */
 export interface Greeting {
   readonly kind: 'handshake';
   /** The session to resume, if there is one. */
   readonly sessionId: bigint | undefined;
   readonly timeoutMs: number;
   readonly auth: Auth | undefined;
+  /** The server has no list of users, so it needs no password. */
+  readonly saslUser: string | undefined;
   readonly watches: WatchesToRestore;
 }
 

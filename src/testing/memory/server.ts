@@ -1,8 +1,8 @@
 /**
  * A ZooKeeper 3.8.4 server in memory, behind the same `Connection` as a real one.
  *
- * It differs on purpose in three ways: any session timeout is granted as asked, a session expires on time
- * rather than on the next tick, and containers are reaped within milliseconds.
+ * It differs on purpose in four ways: any session timeout is granted as asked, a session expires on time
+ * rather than on the next tick, containers are reaped within milliseconds, and every SASL login succeeds.
  */
 import type { Reply, Request, WatchKind } from '../../core/connection.js';
 import { packetBytes } from '../../core/packet-size.js';
@@ -114,8 +114,9 @@ export class MemoryServer {
     };
   }
 
-  #greet(socket: ServerSocket, endpoint: number, { sessionId, timeoutMs, auth, watches }: Greeting): void {
-    const identity = authenticate(auth);
+  #greet(socket: ServerSocket, endpoint: number, greeting: Greeting): void {
+    const { sessionId, timeoutMs, auth, saslUser, watches } = greeting;
+    const identity = authenticate(auth, saslUser);
     const session =
       sessionId === undefined ? identity && this.#open(endpoint, timeoutMs) : this.#sessions.get(sessionId);
     if (identity === undefined || session === undefined) {
