@@ -23,7 +23,11 @@ const NEEDS: Record<string, Need> = {
   zookeeper: { isMet: () => findLocalInstall() !== undefined, apt: 'zookeeper', brew: 'zookeeper' },
   jdk: { isMet: () => runs('javac', '-version'), apt: 'default-jdk-headless', brew: 'openjdk' },
   openssl: { isMet: () => runs('openssl', 'version'), apt: 'openssl', brew: 'openssl' },
-  curator: { isMet: () => existsSync('/usr/share/java/curator-recipes.jar'), apt: 'libcurator-recipes-java' },
+  maven: { isMet: () => runs('mvn', '--version'), apt: 'maven', brew: 'maven' },
+  curator: {
+    isMet: () => Boolean(process.env['CURATOR_HOME']) || existsSync('/usr/share/java/curator-recipes.jar'),
+    apt: 'libcurator-recipes-java',
+  },
   kazoo: { isMet: () => runs('/usr/bin/python3', '-c', 'import kazoo'), apt: 'python3-kazoo' },
   redis: { isMet: () => runs('redis-server', '--version'), apt: 'redis-server', brew: 'redis' },
 };

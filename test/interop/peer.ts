@@ -14,7 +14,7 @@ import { Child } from '../faults/child.js';
 import type { RealWorld } from '../support/world.js';
 
 const PYTHON = '/usr/bin/python3';
-const JARS = ['curator-recipes', 'slf4j-nop'].map((name) => `/usr/share/java/${name}.jar`);
+const DEBIAN_JARS = ['curator-recipes', 'slf4j-nop'].map((name) => `/usr/share/java/${name}.jar`);
 
 const beside = (name: string) => fileURLToPath(new URL(name, import.meta.url));
 const runs = (command: string, ...args: string[]) => spawnSync(command, args).status === 0;
@@ -24,10 +24,17 @@ function need(isInstalled: boolean, packages: string): void {
     throw new Error(`This test needs the real client: run \`sudo apt-get install ${packages}\``);
 }
 
+/** The jars in the folder `CURATOR_HOME`, or else Debian's. */
+function curatorClassPath(): string {
+  const home = process.env.CURATOR_HOME;
+  if (home) return `${home}/*`;
+  need(DEBIAN_JARS.every(existsSync), 'libcurator-recipes-java');
+  return DEBIAN_JARS.join(':');
+}
+
 export function curator(connectString: string): Child {
-  const isInstalled = JARS.every((jar) => existsSync(jar)) && runs('javac', '-version');
-  need(isInstalled, 'libcurator-recipes-java default-jdk-headless');
-  const program = ['-cp', JARS.join(':'), beside('CuratorPeer.java'), connectString];
+  need(runs('javac', '-version'), 'default-jdk-headless');
+  const program = ['-cp', curatorClassPath(), beside('CuratorPeer.java'), connectString];
   return new Child('java', [...QUICK_START_FLAGS, ...program]);
 }
 
