@@ -1,9 +1,21 @@
 /** The one seam through which clocks, timers and randomness reach a client. A simulation supplies its own. */
-import { setTimeout as setRealTimeout, clearTimeout as clearRealTimeout } from 'node:timers';
+import timers from 'node:timers';
 import type { Cancellation } from './cancellation.js';
 import { noop, type Undo } from './undo.js';
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * Takes a function at import, before most tests fake it. If one has been quicker, as Jest is with
+ * `fakeTimers.enableGlobally`, the fake clock of Jest, vitest and sinon still has the original.
+ */
+function real<Owner, Name extends keyof Owner & string>(owner: Owner, name: Name): Owner[Name] {
+  const found = owner[name] as Owner[Name] & { clock?: Record<string, Owner[Name]> };
+  return found.clock?.[`_${name}`] ?? found;
+}
+
+const setRealTimeout = real(timers, 'setTimeout');
+const clearRealTimeout = real(timers, 'clearTimeout');
 
 export abstract class Platform {
   /** The monotonic clock, in milliseconds. */
@@ -44,9 +56,6 @@ export abstract class Platform {
 
 /** Follows the globals, so that a user's test may move a fake clock past a timeout. */
 class SystemPlatform extends Platform {
-  readonly #setRealTimeout = setRealTimeout;
-  readonly #clearRealTimeout = clearRealTimeout;
-
   now(): number {
     return performance.now();
   }
@@ -64,8 +73,8 @@ class SystemPlatform extends Platform {
   }
 
   shortly(delayMs: number, callback: () => void): Undo {
-    const timer = this.#setRealTimeout(callback, delayMs);
-    return () => this.#clearRealTimeout(timer);
+    const timer = setRealTimeout(callback, delayMs);
+    return () => clearRealTimeout(timer);
   }
 
   protected timer(delayMs: number, callback: () => void, background: boolean): Undo {
@@ -79,8 +88,9 @@ class SystemPlatform extends Platform {
 
 export const SYSTEM: Platform = new SystemPlatform();
 
-/** Taken at import, before a test can fake it. It orders work, and takes no time. */
-export const nextTick: (callback: () => void) => void = process.nextTick.bind(process);
+/** These order work and take no time, so they run although a test has faked the timers. */
+export const nextTick: (callback: () => void) => void = real(process, 'nextTick');
+export const nextTurn: (callback: () => void) => void = real(timers, 'setImmediate');
 
 /** Resolves when the promise continuations now under way have run, without waiting for I/O. */
 export async function afterContinuations(): Promise<void> {

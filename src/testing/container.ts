@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { SYSTEM } from '../core/platform.js';
 import { formatServer } from '../wire/connect-string.js';
 import { probe } from './four-letter.js';
 import { configFile, propertyFlags, START_TIMEOUT_MS } from './server-settings.js';
@@ -8,9 +8,14 @@ const CLIENT_PORT = 2181;
 const LOOPBACK = '127.0.0.1';
 const THIS_MACHINE = ['localhost', LOOPBACK, '::1'];
 
+/** The name is in a parameter so that no bundler follows it: the package may be missing, and has native parts. */
+function load(name: string = 'testcontainers'): Promise<typeof import('testcontainers')> {
+  return import(name);
+}
+
 /** Says what keeps a container from being started, or gives `undefined` if nothing does. */
 export async function containerObstacle(): Promise<string | undefined> {
-  const testcontainers = await import('testcontainers').catch((error: NodeJS.ErrnoException) => {
+  const testcontainers = await load().catch((error: NodeJS.ErrnoException) => {
     // It is an optional peer. Any other failure to load it is worth seeing.
     if (error.code === 'ERR_MODULE_NOT_FOUND' || error.code === 'MODULE_NOT_FOUND') return undefined;
     throw error;
@@ -24,7 +29,7 @@ export async function containerObstacle(): Promise<string | undefined> {
 
 /** Runs the official image. If this process ends first, testcontainers' reaper removes the container. */
 export async function startContainer(): Promise<{ connectString: string; stop(): Promise<void> }> {
-  const { GenericContainer, getContainerRuntimeClient } = await import('testcontainers');
+  const { GenericContainer, getContainerRuntimeClient } = await load();
   // Under a remote engine, or from inside another container, the engine's loopback is out of our reach.
   const engineHost = (await getContainerRuntimeClient()).info.containerRuntime.host;
   const isLocal = THIS_MACHINE.includes(engineHost);
@@ -56,7 +61,7 @@ export async function startContainer(): Promise<{ connectString: string; stop():
       await container.stop();
       throw new Error(`${IMAGE} did not serve on ${connectString} within ${START_TIMEOUT_MS} ms`);
     }
-    await sleep(50);
+    await new Promise<void>((resolve) => SYSTEM.shortly(50, resolve));
   }
   return {
     connectString,

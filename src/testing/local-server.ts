@@ -4,7 +4,7 @@ import { closeSync, mkdirSync, mkdtempSync, openSync, readFileSync, writeFileSyn
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, delimiter, join, resolve } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { SYSTEM } from '../core/platform.js';
 import { probe } from './four-letter.js';
 import { freePort } from './free-port.js';
 import type { LocalInstall } from './local-install.js';
@@ -166,7 +166,7 @@ export class LocalServer implements AsyncDisposable {
       if (performance.now() > deadlineMs) {
         throw new Error(this.#describe(`did not start within ${START_TIMEOUT_MS} ms`));
       }
-      await sleep(20);
+      await new Promise<void>((resolve) => SYSTEM.shortly(20, resolve));
     }
   }
 
