@@ -1,0 +1,3 @@
+const report = require('./report.js');
+
+void report(require('zookeeper-concurrent'), require('zookeeper-concurrent/testing'));

@@ -1,0 +1,121 @@
+/** The tarball, under the tools that users have, with their default settings. */
+import { cpSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import * as library from 'zookeeper-concurrent';
+import * as testing from 'zookeeper-concurrent/testing';
+import { startServer, type LocalServer } from '../support/server.js';
+import { REPOSITORY, useConsumer } from './consumer.js';
+import tour from './project/tour.json' with { type: 'json' };
+
+const EXPORTS = Object.entries({ ...library, ...testing });
+const REPORT = {
+  inMemory: tour,
+  onServer: tour,
+  names: Object.fromEntries(
+    EXPORTS.filter(([key]) => /^[A-Z]/.test(key)).map(([key, { name }]) => [key, name]),
+  ),
+};
+
+const consumer = useConsumer();
+let server: LocalServer;
+beforeAll(async () => void (server = await startServer()));
+afterAll(() => server.stop());
+
+const reportOf = (file: string) => consumer.node(file, { ZOOKEEPER_CONNECT: server.connectString });
+
+async function bundle(file: string, format: string): Promise<string> {
+  const outfile = join(consumer.elsewhere(), format === 'esm' ? 'bundle.mjs' : 'bundle.cjs');
+  const flags = ['--bundle', '--minify', '--platform=node', `--format=${format}`, `--outfile=${outfile}`];
+  await consumer.npx('esbuild', file, ...flags);
+  return outfile;
+}
+
+describe('Node', () => {
+  test.each(['imports.mjs', 'requires.js'])('runs %s', async (file) => {
+    expect(await reportOf(file)).toEqual(REPORT);
+  });
+
+  test('gives import and require the same classes and the same owners', async () => {
+    const { shared, holdCount } = await consumer.node('both.mjs');
+    expect(shared.sort()).toEqual(EXPORTS.map(([name]) => name).sort());
+    expect(holdCount).toBe(2);
+  });
+});
+
+describe('a minified esbuild bundle, away from node_modules', () => {
+  test.each([
+    ['imports.mjs', 'esm'],
+    ['requires.js', 'esm'],
+    ['requires.js', 'cjs'],
+  ])('of %s, as %s, runs and keeps the names of its classes', async (file, format) => {
+    expect(await reportOf(await bundle(file, format))).toEqual(REPORT);
+  });
+});
+
+describe('Jest 29', () => {
+  const GLOBALLY = { fakeTimers: { enableGlobally: true }, globals: { FAKED_AT_LOAD: true } };
+
+  test.each([
+    ['real timers', ['real-timers']],
+    ['fake timers', ['fake-timers']],
+    [
+      'timers that are faked before the library loads',
+      ['fake-timers', `--config=${JSON.stringify(GLOBALLY)}`],
+    ],
+  ])('passes with %s, and exits', async (_, args) => {
+    const results = JSON.parse(await consumer.npx('jest', '--json', ...args));
+    expect(results).toMatchObject({ success: true, numPassedTestSuites: 1, numPendingTests: 0 });
+  });
+});
+
+describe('TypeScript 5.4, with no skipLibCheck', () => {
+  test.each([
+    ['commonjs', 'node10', 'main.ts', 'main.js'],
+    ['node16', 'node16', 'main.ts', 'main.js'],
+    ['node16', 'node16', 'main.mts', 'main.mjs'],
+  ])(
+    'with %s and %s compiles %s to a program that runs',
+    async (module, moduleResolution, source, output) => {
+      const folder = join(consumer.folder, `${module}-${source}`);
+      cpSync(join(consumer.folder, 'types/main.ts'), join(folder, source));
+      // The target and `strict` are those of `tsc --init`.
+      const compilerOptions = { module, moduleResolution, target: 'es2016', strict: true };
+      writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+      await consumer.npx('tsc', '-p', folder);
+      expect(await consumer.node(join(folder, output))).toEqual([1, 2, 'TimeoutError']);
+    },
+  );
+});
+
+describe('startZooKeeper', () => {
+  const NO_JAVA = { PATH: '', JAVA_HOME: '', ZOOKEEPER_HOME: '' };
+  const unavailable = (why: string) => ({
+    code: 'ZOOKEEPER_UNAVAILABLE',
+    message: expect.stringContaining(why),
+  });
+  const testcontainers = join(consumer.folder, 'node_modules/testcontainers');
+  const removeAfterTest = () => onTestFinished(() => rmSync(testcontainers, { recursive: true }));
+
+  test('starts the local install, without testcontainers', async () => {
+    expect(await consumer.node('server.js')).toEqual(['zookeeper']);
+  });
+
+  test('says that testcontainers is missing, when there is no local install either', async () => {
+    expect(await consumer.node('server.js', NO_JAVA)).toEqual(unavailable('package is not installed'));
+  });
+
+  test('asks testcontainers, here a stand-in, for an engine', async () => {
+    mkdirSync(testcontainers);
+    removeAfterTest();
+    const standIn = "exports.getContainerRuntimeClient = () => Promise.reject(new Error('no engine'));";
+    writeFileSync(join(testcontainers, 'index.js'), standIn);
+    expect(await consumer.node('server.js', NO_JAVA)).toEqual(unavailable('no running Docker engine'));
+  });
+
+  test('can be bundled beside the real testcontainers, whose native parts cannot be', async () => {
+    symlinkSync(join(REPOSITORY, 'node_modules/testcontainers'), testcontainers);
+    removeAfterTest();
+    expect(await consumer.node(await bundle('server.js', 'esm'))).toEqual(['zookeeper']);
+  });
+});
