@@ -14,6 +14,9 @@ import { noop } from '../core/undo.js';
 /** The rest of the timeout is the margin for late timers and for clocks that run at different rates. */
 const SHARE_OF_TIMEOUT = 0.9;
 
+/** The lease's timer fires this often in its length, so that a stall shows as a gap of about the right size. */
+const TICKS = 8;
+
 /** One moment on both clocks. */
 export interface Moment {
   readonly ms: number;
@@ -30,6 +33,10 @@ export class Lease {
   readonly #onLapse: () => void;
   readonly #changed = new Gate();
   #ends: Moment = { ms: -Infinity, wallMs: -Infinity };
+  #lengthMs = 0;
+  #tickedAtMs = 0;
+  /** The last time that the timer could not fire for several ticks. */
+  #stall = { lengthMs: 0, untilMs: -Infinity };
   #stopTimer = noop;
 
   constructor(platform: Platform, onLapse: () => void) {
@@ -63,8 +70,9 @@ export class Lease {
     if (heard.ms + lengthMs <= this.#platform.now()) return;
     if (!wasRunning) this.term = new Cancellation();
     this.#ends = { ms: heard.ms + lengthMs, wallMs: heard.wallMs + lengthMs };
-    this.#stopTimer();
-    this.#stopTimer = this.#platform.at(this.#ends.ms, () => this.lapse());
+    this.#lengthMs = lengthMs;
+    if (!wasRunning) this.#tickedAtMs = this.#platform.now();
+    this.#tick();
     this.#changed.open();
   }
 
@@ -76,8 +84,32 @@ export class Lease {
 
   lapse(why: string = 'the ensemble did not confirm the session in time'): void {
     this.#stopTimer();
-    this.term.cancel(why);
+    if (!this.term.cancelled) this.term.cancel(this.#blameStall() ?? why);
     this.#changed.open();
     this.#onLapse();
+  }
+
+  #tick(): void {
+    this.#noteStall();
+    this.#stopTimer();
+    const atMs = Math.min(this.#tickedAtMs + this.#lengthMs / TICKS, this.#ends.ms);
+    this.#stopTimer = this.#platform.at(atMs, () =>
+      this.#platform.now() < this.#ends.ms ? this.#tick() : this.lapse(),
+    );
+  }
+
+  #noteStall(): void {
+    const nowMs = this.#platform.now();
+    const lengthMs = nowMs - this.#tickedAtMs;
+    if (lengthMs > (3 * this.#lengthMs) / TICKS) this.#stall = { lengthMs, untilMs: nowMs };
+    this.#tickedAtMs = nowMs;
+  }
+
+  /** A stall is to blame if the lease has run out, and the stall took a large part of it. */
+  #blameStall(): string | undefined {
+    this.#noteStall();
+    const { lengthMs, untilMs } = this.#stall;
+    if (this.#platform.now() < this.#ends.ms || untilMs <= this.#ends.ms - this.#lengthMs) return undefined;
+    return `this process stalled for about ${Math.round(lengthMs)} ms, with its event loop blocked or paused, and its lease ran out`;
   }
 }

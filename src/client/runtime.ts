@@ -1,5 +1,7 @@
 import { BehaviorSubject } from 'rxjs';
 
+import { checkNumber, checkOptions, wanted } from '../core/arguments.js';
+import { CallSites } from '../core/call-site.js';
 import { Cancellation } from '../core/cancellation.js';
 import type { Connector } from '../core/connection.js';
 import { detached } from '../core/context.js';
@@ -7,7 +9,8 @@ import { diagnostics } from '../core/diagnostics.js';
 import { ClosedError, refusal } from '../core/errors.js';
 import { Gate } from '../core/gate.js';
 import { afterContinuations, type Platform } from '../core/platform.js';
-import type { Undo } from '../core/undo.js';
+import { noop, type Undo } from '../core/undo.js';
+import { Drain } from './drain.js';
 import type { ClientState, Settings } from './options.js';
 import { SessionEnded } from './replies.js';
 import { Session, type SessionChange } from './session.js';
@@ -15,14 +18,21 @@ import { Session, type SessionChange } from './session.js';
 /** A link that answers nothing for this long, or for a few handshakes if that is longer, is not healthy. */
 const UNHEALTHY_SILENCE_MS = 750;
 
+/** The options of `Client.close`. */
+export interface CloseOptions {
+  /** How long to wait, in milliseconds, for holds, running functions and writes to end first. Default: 0. */
+  readonly drain?: number | undefined;
+}
+
 /** What stands behind a `Client`: one session after another, until it is closed. */
 export class Runtime {
   readonly settings: Settings;
   readonly platform: Platform;
   /** Cancelled, with the error that every later call gets, on `close()` or when authentication fails. */
   readonly ended = new Cancellation();
-  /** The calls under way, which are cancelled with `ended`. */
-  readonly waits = new Set<Cancellation>();
+  /** What is under way. Its calls are cancelled with `ended`. */
+  readonly drain: Drain;
+  readonly callSites = new CallSites();
   readonly states = new BehaviorSubject<ClientState>('suspended');
   /** Why each server last failed to give us a link, or to keep one. */
   readonly failures = new Map<string, Error>();
@@ -30,13 +40,16 @@ export class Runtime {
 
   readonly #connector: Connector;
   readonly #changed = new Gate();
-  #closing: Promise<void> | undefined;
+  #isClosing = false;
+  #onClosed: (done: Promise<void>) => void = noop;
+  readonly #closed = new Promise<void>((resolve) => (this.#onClosed = resolve));
   #lastFailure: { readonly cause: Error; readonly atMs: number } | undefined;
 
   constructor(connector: Connector, settings: Settings) {
     this.#connector = connector;
     this.settings = settings;
     this.platform = settings.platform;
+    this.drain = new Drain(this.platform);
     this.session = this.#openSession();
   }
 
@@ -79,20 +92,32 @@ export class Runtime {
   }
 
   /** Resolves once a `close()` that is under way has delivered the last replies. */
-  async drained(): Promise<void> {
-    await this.#closing?.then(afterContinuations);
+  async settled(): Promise<void> {
+    if (this.#isClosing) await this.#closed.then(afterContinuations);
   }
 
-  close(): Promise<void> {
-    if (this.#closing) return this.#closing;
+  /** It rejects only for bad options, and then closes nothing. */
+  async close(options?: CloseOptions): Promise<void> {
+    const { drain: drainMs = 0 } = checkOptions(options, 'drain');
+    if (checkNumber('drain', drainMs) < 0)
+      throw new RangeError(wanted('drain', 'a number of milliseconds, 0 or more', drainMs));
+    if (drainMs > 0 && !this.#isClosing) this.drain.begin(drainMs, () => this.#close());
+    else this.#close();
+    await this.#closed;
+  }
+
+  #close(): void {
+    if (this.#isClosing) return;
     // Set first: the listeners that run below may call close() too.
-    let closed: (done: Promise<void>) => void;
-    this.#closing = new Promise((resolve) => (closed = resolve));
-    this.#end(new ClosedError('the client is closed'));
-    closed!(this.session.close());
+    this.#isClosing = true;
+    const error = new ClosedError('the client is closed');
+    this.#end(error);
+    // The holds are lost now, but the session keeps their nodes for as long as their bodies may need to stop.
+    if (this.drain.hasHolders) this.session.lease.term.cancel('the client was closed');
+    this.drain.afterGrace(() => this.#onClosed(this.session.close()));
+    this.drain.end(error);
     this.#publish('closed');
     this.states.complete();
-    return this.#closing;
   }
 
   #openSession(): Session {
@@ -120,7 +145,7 @@ export class Runtime {
 
   #end(error: Error): void {
     this.ended.cancel(error);
-    for (const wait of this.waits) wait.cancel(error);
+    for (const call of this.drain.calls) call.leave(error);
     this.#changed.open();
   }
 

@@ -1,3 +1,4 @@
+import { inspect, type InspectOptionsStylized } from 'node:util';
 import { wantedText } from '../core/arguments.js';
 import { checkPath } from '../core/paths.js';
 import { isReservedName } from '../format/contender-name.js';
@@ -9,8 +10,11 @@ export interface Site {
   readonly path: string;
 }
 
-/** Checks the first two arguments of a primitive's constructor. The path must not pass for a part of another primitive. */
-export function siteOf(client: unknown, input: unknown): Site {
+/**
+ * Checks the first two arguments of a primitive's constructor. The path must not pass for a part of another primitive.
+ * Given the `primitive` itself, it does `showAs` too.
+ */
+export function siteOf(client: unknown, input: unknown, primitive?: object): Site {
   const runtime = runtimeOf(client);
   const path = checkPath(input);
   if (path === '/') throw new RangeError(wantedText('path', "below the root, such as '/app/lock'", input));
@@ -19,5 +23,13 @@ export function siteOf(client: unknown, input: unknown): Site {
       wantedText('path', "free of names that start with '~' or look like a contender's", input),
     );
   }
+  if (primitive) showAs(primitive, { path });
   return { runtime, path };
+}
+
+/** Makes `console.log` show a primitive's kind, which by default is its class, and its path. */
+export function showAs(primitive: object, { path }: Pick<Site, 'path'>, kind?: string): void {
+  const value = (_depth: number, options: InspectOptionsStylized): string =>
+    `${kind ?? primitive.constructor.name} { path: ${inspect(path, options)} }`;
+  Object.defineProperty(primitive, inspect.custom, { value, configurable: true });
 }

@@ -5,38 +5,73 @@
  * that must be given back if the caller has left, and `park` sleeps until someone else acts. A timeout fires once
  * the call has parked, or when the ensemble is unreachable. So however short it is, it allows one full attempt.
  */
+import { blame, type CallSite } from '../core/call-site.js';
 import { Cancellation, onAbort } from '../core/cancellation.js';
 import { ConnectionError, outcomeUnknown, TimeoutError } from '../core/errors.js';
 import { ONCE, type Limits } from '../core/limits.js';
+import type { Participant } from '../core/participant.js';
 import { noop, type Undo } from '../core/undo.js';
+import { currentContext, type Call } from './drain.js';
+import type { Runtime } from './runtime.js';
 import type { Session } from './session.js';
 import type { Site } from './site.js';
 
-export class Wait {
+/** Hears that a call's time is up, and gives the error for it. A try's error is not thrown. */
+export type OnTimeout = (wait: Wait, isThrown: boolean) => Promise<unknown>;
+
+let lastId = 0;
+
+export class Wait implements Call {
   /** Whether the caller left because its time was up. */
   timedOut = false;
+  readonly id = ++lastId;
+  readonly limits: Limits;
+  readonly sinceMs: number;
+  readonly start: CallSite | undefined;
+  /** The async context in which it began. */
+  readonly context = currentContext();
 
   readonly #site: Site;
   readonly #left = new Cancellation();
   readonly #timeoutMs: Limits['timeoutMs'];
   readonly #deadlineMs: number;
+  readonly #isUsers: boolean;
   readonly #stopListening: Undo;
   #stopTimer: Undo;
   #hasParked = false;
+  #holdsUpDrain = false;
 
-  /** Call `finish()` when the call is over. `waiting` and its siblings below do that. */
-  constructor(site: Site, { timeoutMs, signal }: Limits) {
-    const { ended, waits, platform, session } = site.runtime;
+  /**
+   * Call `finish()` when it is over. A user's call goes through `waiting` or one of its siblings below, which do
+   * that, and say so. Any other wait is the library's own, and a drain neither refuses it nor waits for it.
+   */
+  constructor(
+    site: Site,
+    limits: Limits,
+    isUsers: boolean = false,
+    start: CallSite | undefined = limits.start,
+  ) {
+    const { ended, drain, platform, session } = site.runtime;
+    const { timeoutMs, signal } = limits;
+    this.limits = limits;
+    this.sinceMs = platform.now();
     this.#site = site;
     this.#timeoutMs = timeoutMs;
-    this.#deadlineMs =
-      timeoutMs === Infinity
-        ? Infinity
-        : platform.now() + (timeoutMs === 'once' ? session.timeoutMs : timeoutMs);
+    this.start = start;
+    this.#isUsers = isUsers;
+    this.#deadlineMs = (start?.atMs ?? this.sinceMs) + (timeoutMs === 'once' ? session.timeoutMs : timeoutMs);
     this.#stopListening = signal ? onAbort(signal, () => this.leave(signal.reason)) : noop;
     this.#stopTimer = timeoutMs === Infinity ? noop : platform.at(this.#deadlineMs, () => this.#overdue());
     if (ended.cancelled) this.leave(ended.reason);
-    waits.add(this.#left);
+    drain.calls.add(this);
+    // Or a stream of reads would keep a drain from ever ending.
+    if (isUsers && !(drain.begun.cancelled && this.isTry)) this.#holdUpDrain();
+    this.heedDrain();
+  }
+
+  /** The wait of the whole call, where this one is a part of that. */
+  get call(): Wait {
+    return this;
   }
 
   /** Whether the caller wants one attempt and no waiting. */
@@ -66,6 +101,17 @@ export class Wait {
     this.#left.cancel(reason);
   }
 
+  heedDrain(): void {
+    const { drain } = this.#site.runtime;
+    if (!drain.begun.cancelled || !this.#isUsers) return;
+    const { inDrain } = this.limits;
+    const works =
+      inDrain === 'works' ||
+      (inDrain === 'works unless it must wait' && !this.#hasParked) ||
+      (inDrain !== 'refused' && (this.isTry || this.context?.body?.runsIn(drain)));
+    if (!works) this.leave(drain.begun.reason);
+  }
+
   /** Waits for someone else. From here on the timeout may fire, and if the time is up `stop` is cancelled already. */
   park<T>(sleep: (stop: Cancellation) => T): T {
     this.#hasParked = true;
@@ -74,6 +120,7 @@ export class Wait {
       (this.#deadlineMs < Infinity && this.#site.runtime.platform.now() >= this.#deadlineMs)
     )
       this.#timeOut();
+    this.heedDrain();
     return sleep(this.#left);
   }
 
@@ -116,12 +163,13 @@ export class Wait {
    * A caller who has left still gets the true outcome, unless the ensemble is unreachable.
    */
   async outcome<T>(work: Promise<T>): Promise<T> {
+    if (this.#isUsers && this.#site.runtime.drain.calls.has(this)) this.#holdUpDrain();
     const unknown = new Cancellation();
     let stopWatching = noop;
     const stopListening = this.onLeave((cause) => {
       const { runtime, path } = this.#site;
       const giveUp = (): void => unknown.cancel(outcomeUnknown(path, cause));
-      stopWatching = runtime.onUnreachable(() => void runtime.drained().then(giveUp));
+      stopWatching = runtime.onUnreachable(() => void runtime.settled().then(giveUp));
     });
     try {
       return await unknown.race(work);
@@ -146,43 +194,91 @@ export class Wait {
     });
   }
 
+  /** The error for its timeout. `more` is added to the message. */
+  timeoutError(more: string = '', holders?: Participant[], cause?: Error): TimeoutError {
+    const message = `timed out after ${this.#timeoutMs === 'once' ? 0 : this.#timeoutMs} ms${more}`;
+    return new TimeoutError(message, { path: this.#site.path, holders, cause });
+  }
+
+  timeoutInOutage(): TimeoutError {
+    const cause = this.#noConnection('the ensemble gave no usable answer');
+    return this.timeoutError('; the ensemble is unreachable', [], cause);
+  }
+
   finish(): void {
+    const { drain } = this.#site.runtime;
     this.#stopListening();
     this.#stopTimer();
-    this.#site.runtime.waits.delete(this.#left);
+    if (drain.calls.delete(this) && this.#holdsUpDrain) drain.leave();
+  }
+
+  #holdUpDrain(): void {
+    if (!this.#holdsUpDrain) this.#site.runtime.drain.enter();
+    this.#holdsUpDrain = true;
   }
 
   #overdue(): void {
-    const { runtime, path } = this.#site;
+    const { runtime } = this.#site;
     if (this.#hasParked) return this.#timeOut();
     this.#stopTimer = runtime.onUnreachable(() => {
-      const cause = runtime.recentFailure();
-      if (this.#timeoutMs !== 'once') return this.#timeOut(cause);
-      const message = `the ensemble gave no usable answer for ${runtime.session.timeoutMs} ms`;
-      this.leave(new ConnectionError(cause ? `${message} (${cause.message})` : message, { path, cause }));
+      if (this.#timeoutMs !== 'once') return this.#timeOut(true);
+      this.leave(
+        this.#noConnection(`the ensemble gave no usable answer for ${runtime.session.timeoutMs} ms`),
+      );
     });
   }
 
-  #timeOut(cause?: Error): void {
+  #noConnection(message: string): ConnectionError {
+    const { runtime, path } = this.#site;
+    const cause = runtime.recentFailure();
+    return new ConnectionError(cause ? `${message} (${cause.message})` : message, { path, cause });
+  }
+
+  #timeOut(isUnreachable: boolean = this.#site.runtime.session.link.cancelled): void {
     if (this.hasLeft) return;
     this.timedOut = true;
-    const timeoutMs = this.#timeoutMs === 'once' ? 0 : this.#timeoutMs;
-    this.leave(new TimeoutError(`timed out after ${timeoutMs} ms`, { path: this.#site.path, cause }));
+    this.leave(isUnreachable ? this.timeoutInOutage() : this.timeoutError());
   }
 }
 
-async function during<T>(wait: Wait, body: (wait: Wait) => Promise<T>): Promise<T> {
+/** Notes where a call was made, if it can time out. */
+export function callSiteOf(
+  { callSites, platform }: Runtime,
+  { timeoutMs, start }: Limits,
+): CallSite | undefined {
+  return (
+    start ?? (timeoutMs === Infinity || timeoutMs === 'once' ? undefined : callSites.note(platform.now()))
+  );
+}
+
+async function during<T>(
+  wait: Wait,
+  body: (wait: Wait) => Promise<T>,
+  throws: boolean,
+  onTimeout: OnTimeout | undefined,
+): Promise<T | undefined> {
   try {
     wait.throwIfLeft();
     return await body(wait);
+  } catch (error) {
+    if (!wait.timedOut || error !== wait.reason) throw error;
+    const explained = onTimeout ? await onTimeout(wait, throws) : error;
+    if (throws) throw blame(explained as Error, wait.start);
+    return undefined;
   } finally {
     wait.finish();
   }
 }
 
 /** Runs a call that waits, and rejects with `TimeoutError` when its time is up. */
-export function waiting<T>(site: Site, limits: Limits, body: (wait: Wait) => Promise<T>): Promise<T> {
-  return during(new Wait(site, limits), body);
+export function waiting<T>(
+  site: Site,
+  limits: Limits,
+  body: (wait: Wait) => Promise<T>,
+  onTimeout?: OnTimeout,
+): Promise<T> {
+  const wait = new Wait(site, limits, true, callSiteOf(site.runtime, limits));
+  return during(wait, body, true, onTimeout) as Promise<T>;
 }
 
 /** Runs a call that waits, and gives `undefined` when its time is up. */
@@ -190,12 +286,9 @@ export function trying<T>(
   site: Site,
   limits: Limits,
   body: (wait: Wait) => Promise<T>,
+  onTimeout?: OnTimeout,
 ): Promise<T | undefined> {
-  const wait = new Wait(site, limits);
-  return during(wait, body).catch((error: unknown) => {
-    if (wait.timedOut && error === wait.reason) return undefined;
-    throw error;
-  });
+  return during(new Wait(site, limits, true), body, false, onTimeout);
 }
 
 /** Runs a call that waits for nobody. It outlasts an outage of up to one session timeout. */

@@ -2,26 +2,35 @@
 import { channel } from 'node:diagnostics_channel';
 import { detached } from './context.js';
 
-interface HoldMessage {
+interface CallMessage {
   readonly client: string;
   readonly path: string;
   readonly mode: string;
+  readonly holdId: number;
+  readonly label: string | undefined;
+}
+
+export interface HoldMessage extends CallMessage {
   readonly fencingToken: bigint | undefined;
 }
 
-function publisher<Message>(name: string): (message: Message) => void {
+/** Where making the message would cost something, ask `isHeard` first. */
+function publisher<Message>(name: string): ((message: Message) => void) & { isHeard(): boolean } {
   const target = channel(`zookeeper-concurrent:${name}`);
-  return (message) => {
+  const publish = (message: Message): void => {
     if (target.hasSubscribers) detached(() => target.publish(message));
   };
+  return Object.assign(publish, { isHeard: () => target.hasSubscribers });
 }
 
 export const diagnostics = {
   session: publisher<{ client: string; state: string; sessionId: bigint }>('session'),
   retry: publisher<{ client: string; operation: string; path?: string; reason: string }>('retry'),
-  grant: publisher<HoldMessage>('grant'),
-  release: publisher<HoldMessage>('release'),
-  lost: publisher<HoldMessage & { error?: unknown }>('lost'),
+  wait: publisher<CallMessage>('wait'),
+  timeout: publisher<CallMessage & { waitedMs: number }>('timeout'),
+  grant: publisher<HoldMessage & { waitedMs: number }>('grant'),
+  release: publisher<HoldMessage & { heldMs: number }>('release'),
+  lost: publisher<HoldMessage & { heldMs: number; error: unknown }>('lost'),
 };
 
 export function warn(code: string, message: string): void {

@@ -1,5 +1,6 @@
 import type { FailureCode } from './connection.js';
 import { visible } from './describe.js';
+import type { Participant } from './participant.js';
 
 /** Where an error happened, and what led to it. */
 export interface ErrorDetails {
@@ -43,8 +44,15 @@ export class BrokenBarrierError extends CoordinationError {
 
 /** The time allowed for a wait ran out. */
 export class TimeoutError extends CoordinationError {
-  constructor(message: string, details?: ErrorDetails) {
+  /**
+   * After a wait for a lock, leased permits or leadership: who held when the time ran out, up to 100 of them.
+   * It is empty if the link was down, and `cause` is then a `ConnectionError`.
+   */
+  readonly holders: Participant[];
+
+  constructor(message: string, details?: ErrorDetails & { readonly holders?: Participant[] }) {
     super('TIMEOUT', message, details);
+    this.holders = details?.holders ?? [];
   }
 }
 
@@ -57,9 +65,30 @@ export class UnsupportedOperationError extends CoordinationError {
 
 /** A hold ended before it was released, so someone else may have been granted it since. */
 export class HoldLostError extends CoordinationError {
-  constructor(message: string, details?: ErrorDetails) {
+  /**
+   * What became of the function that was to run under the hold: it was never called, it had yet to give a value,
+   * or it had returned. The error of a signal, and of a hold with no function, says `'running'`.
+   */
+  readonly body: 'not-started' | 'running' | 'finished';
+  /** What a finished function returned. It is not enumerable, so that a log of the error does not show it. */
+  declare readonly result?: unknown;
+
+  constructor(message: string, details?: ErrorDetails & Partial<Pick<HoldLostError, 'body' | 'result'>>) {
     super('HOLD_LOST', message, details);
+    this.body = details?.body ?? 'running';
+    if (this.body === 'finished') Object.defineProperty(this, 'result', { value: details?.result });
   }
+}
+
+/** The same loss, as one call met it. Many may share a hold, so its own error is left alone. So is any other error. */
+export function lostWith(
+  error: unknown,
+  fate: Partial<Pick<HoldLostError, 'body' | 'result' | 'cause'>>,
+): unknown {
+  if (!(error instanceof HoldLostError)) return error;
+  const { path, cause, message } = error;
+  const prefix = path === undefined ? '' : `${visible(path)}: `;
+  return new HoldLostError(message.slice(prefix.length), { path, cause, ...fate });
 }
 
 /** What is stored is not what this object was made for. It has not been overwritten. */

@@ -1,5 +1,6 @@
 /** The two ways callers bound a wait, Java's and JavaScript's, read into one form. */
-import { checkNumber, checkOptions, wanted } from './arguments.js';
+import { checkName, checkNumber, checkOptions, wanted } from './arguments.js';
+import type { CallSite } from './call-site.js';
 import { TimeUnit } from './time-unit.js';
 
 /** The last argument of a waiting method that Java also has. */
@@ -14,10 +15,27 @@ export interface WaitOptions extends AbortOptions {
   readonly timeout?: number | undefined;
 }
 
+/** The last argument of a method that waits for a hold. */
+export interface HoldOptions extends WaitOptions {
+  /** What the hold is for, in up to 256 characters. Others see it as `Participant.label`. */
+  readonly label?: string | undefined;
+  /**
+   * How long the hold may last, in milliseconds from the grant. It is then lost and its signal aborts. It passes
+   * on when its function has settled or it is released, and a second later at most.
+   */
+  readonly maxHold?: number | undefined;
+}
+
 export interface Limits {
   /** `'once'` is one attempt, for which the call sits out an outage of up to one session timeout. */
   readonly timeoutMs: number | 'once';
   readonly signal?: AbortSignal | undefined;
+  readonly label?: string | undefined;
+  readonly maxHoldMs?: number | undefined;
+  /** For one of several waits of a call, whose timeout runs from here. */
+  readonly start?: CallSite | undefined;
+  /** What becomes of it in a drain. By default a call that may wait is refused, unless it is inside a running body. */
+  readonly inDrain?: 'works' | 'works unless it must wait' | 'refused' | undefined;
 }
 
 export const FOREVER: Limits = { timeoutMs: Infinity };
@@ -33,6 +51,20 @@ export function optionLimits(options: WaitOptions | undefined, untimed: Limits =
   const { timeout, signal } = checkOptions(options, 'timeout', 'signal');
   const timeoutMs = timeout === undefined ? untimed.timeoutMs : checkNumber('timeout', timeout);
   return { timeoutMs, signal: checkSignal(signal) };
+}
+
+/** Reads `{ timeout?, signal?, label?, maxHold? }`. */
+export function holdLimits(options: HoldOptions | undefined, untimed: Limits = FOREVER): Limits {
+  if (options === undefined) return untimed;
+  const { timeout, signal, label, maxHold } = checkOptions(options, 'timeout', 'signal', 'label', 'maxHold');
+  if (maxHold !== undefined && checkNumber('maxHold', maxHold) <= 0)
+    throw new RangeError(wanted('maxHold', 'a positive number of milliseconds', maxHold));
+  return {
+    timeoutMs: timeout === undefined ? untimed.timeoutMs : checkNumber('timeout', timeout),
+    signal: checkSignal(signal),
+    label: label === undefined ? undefined : checkName('label', label),
+    maxHoldMs: maxHold === Infinity ? undefined : maxHold,
+  };
 }
 
 /** Reads `{ signal? }`. */

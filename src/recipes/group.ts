@@ -44,7 +44,7 @@ export class Group<T = unknown> {
   /** Does no I/O, and does not join. */
   constructor(client: Client, path: string);
   constructor(client: Client, path: string, options?: unknown) {
-    const site = siteOf(client, path);
+    const site = siteOf(client, path, this);
     if (options !== undefined)
       throw new TypeError("a Group takes no options, and no codec: its members' data is JSON");
     this.#line = new Line<unknown>(site, { family: MEMBER.family, rule: lockRule }, { fair: true });

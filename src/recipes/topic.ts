@@ -58,7 +58,7 @@ export class Topic<T> {
 
   /** Does no I/O. The first `publish` creates the topic, and so does `ready()` if `retain` is given. */
   constructor(client: Client, path: string, options?: TopicOptions<T>) {
-    const site = siteOf(client, path);
+    const site = siteOf(client, path, this);
     const { retain, codec } = checkOptions(options, 'retain', 'codec');
     this.#codec = new ValueCodec(codec);
     this.#namesRetain = retain !== undefined;

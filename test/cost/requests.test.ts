@@ -8,7 +8,7 @@ import {
   Semaphore,
   Task,
 } from 'zookeeper-concurrent';
-import { MODES, roundTrips, track, untilInLine, untilQueued } from '../support/waiting.js';
+import { lineAt, MODES, roundTrips, track, untilInLine, untilQueued } from '../support/waiting.js';
 import { until, useRealWorld } from '../support/world.js';
 
 const world = useRealWorld();
@@ -35,6 +35,12 @@ async function costOf(clients, work) {
     writes: requests.filter(({ write }) => write).length,
     events: proxies.flatMap((proxy) => proxy.events).length,
   };
+}
+
+/** Waits until the holder at the head of a line has written its notice. */
+async function untilPublished(zk, path) {
+  const [head] = (await lineAt(zk, path)).sort((a, b) => Number(a.slice(-10)) - Number(b.slice(-10)));
+  await until(async () => (await zk.getData(`${path}/${head}`)).data.includes('heldMs'));
 }
 
 /** The writes per operation when `tasks` loops on each client do `rounds` operations each. */
@@ -103,6 +109,21 @@ describe.each(LOCKS)('a free $kind that is $mode', ({ make, fair }) => {
   });
 });
 
+test('a hold that lasts costs one write and one watch more, however long it lasts', async () => {
+  const [zk, observer] = [await world.connect({ sessionTimeout: 1200 }), await world.connect()];
+  const path = await standingPath(observer);
+  const proxy = world.proxyOf(zk);
+  const heartbeats = () => proxy.requests.filter(({ heartbeat }) => heartbeat).length;
+  await new ReentrantLock(zk, path).withLock(async () => {
+    await untilPublished(observer, path);
+    const before = heartbeats();
+    await until(() => heartbeats() >= before + 4);
+  });
+  await expect
+    .poll(() => proxy.operations.map(({ op }) => op))
+    .toEqual(['create', 'getChildren', 'exists', 'setData', 'delete', 'removeWatches']);
+});
+
 test('making a primitive costs nothing', async () => {
   const zk = await world.connect();
   const makeAll = () => [
@@ -151,6 +172,7 @@ test('nothing polls: waiters of every kind send only heartbeats', async () => {
       () => proxy.requests.filter(({ op, heartbeat }) => heartbeat && op === 'multi').length >= count,
     );
   };
+  for (const path of paths.slice(0, 3)) await untilPublished(holder, path);
   await until(() => heartbeats(1).then(() => proxy.operations.length === 0));
   await heartbeats(2);
   expect(proxy.operations).toEqual([]);
@@ -170,6 +192,8 @@ describe('a hand-over', () => {
       await Promise.all(clients.map((zk) => zk.exists('/')));
     }
     await untilInLine(holder, path, queued + 1);
+    // Queueing may take longer than a quick hold lasts, so the hold is always left to become a long one.
+    await untilPublished(holder, path);
     await until(async () => (await costOf(clients, noop)).requests === 0);
     const cost = await costOf([holder, ...clients], async () => {
       await hold.release();
@@ -177,8 +201,10 @@ describe('a hand-over', () => {
       await Promise.all(clients.map(roundTrips));
     });
     expect(waiters.filter(({ settled }) => settled)).toHaveLength(1);
+    const ofLongHold = world.proxyOf(holder).operations.filter((request) => request.path.includes('~evict'));
+    expect(ofLongHold).toMatchObject([{ op: 'removeWatches' }]);
     await Promise.all([holder, ...clients].map((zk) => zk.close()));
-    return cost;
+    return { ...cost, requests: cost.requests - ofLongHold.length };
   }
 
   test('of a lock wakes one waiter, and costs the same with 100 and 1,000 queued', async () => {

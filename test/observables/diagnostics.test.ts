@@ -10,6 +10,7 @@ import {
   ReadWriteLock,
   ReentrantLock,
   Semaphore,
+  Task,
 } from 'zookeeper-concurrent';
 import { bundled } from '../support/bundled.js';
 import { SHORT_SESSION, until, useMemoryWorld, useRealWorld, type World } from '../support/world.js';
@@ -57,8 +58,42 @@ function contract(world: World) {
     const path = world.path();
     const lock = new ReentrantLock(await world.connect({ name: 'me' }), path);
     const fencingToken = await lock.withLock(() => lock.withLock((hold) => hold.fencingToken));
-    const hold = { client: 'me', path, mode: 'exclusive', fencingToken };
-    expect(messages).toEqual(['grant', 'release'].map((channel) => ({ channel, ...hold })));
+    const hold = { client: 'me', path, mode: 'exclusive', fencingToken, holdId: messages[0]!.holdId };
+    expect(messages).toEqual([
+      { channel: 'grant', ...hold, waitedMs: expect.any(Number) },
+      { channel: 'release', ...hold, heldMs: expect.any(Number) },
+    ]);
+  });
+
+  test("a holdId pairs one call's wait with its timeout, or with its grant, loss and release", async () => {
+    const messages = listen('wait', 'timeout', 'grant', 'release', 'lost');
+    const [zk, other] = await world.clients(2);
+    const path = world.path();
+    const [lock, rival] = [new ReentrantLock(zk, path), new ReentrantLock(other, path)];
+    const hold = await rival.lock();
+    const untilLost = ({ signal }) => new Promise((resolve) => signal.addEventListener('abort', resolve));
+    const patient = Task.run(() => lock.withLock(untilLost, { maxHold: 20, label: 'patient' })).catch(
+      (error) => error,
+    );
+    expect([await lock.tryHold(), await lock.tryHold({ timeout: 30 })]).toEqual([null, null]);
+    await hold.release();
+    await patient;
+    const ids = [...new Set(messages.map(({ holdId }) => holdId))];
+    const calls = ids.map((id) => messages.filter(({ holdId }) => holdId === id));
+    const atLeast = (ms) => expect.toSatisfy((value) => value >= ms);
+    expect(calls).toMatchObject([
+      [{ channel: 'grant' }, { channel: 'release', heldMs: atLeast(30) }],
+      [
+        { channel: 'wait', client: 'c0', path, mode: 'exclusive', label: 'patient' },
+        { channel: 'grant', waitedMs: atLeast(30) },
+        { channel: 'lost', heldMs: atLeast(20), error: expect.any(HoldLostError) },
+        { channel: 'release', heldMs: atLeast(20) },
+      ],
+      [
+        { channel: 'wait' },
+        { channel: 'timeout', client: 'c0', path, mode: 'exclusive', waitedMs: atLeast(30) },
+      ],
+    ]);
   });
 
   test('read locks, leased permits and leaders are published too', async () => {

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { firstValueFrom, map, type Observable } from 'rxjs';
 import { expect, test } from 'vitest';
 import {
@@ -125,7 +126,13 @@ onBothEnsembles((world) => {
     );
     const created = stats.map((stat) => stat!.ctime).sort((x, y) => x - y);
     expect([...holders, ...waiters]).toEqual(
-      created.map((ms, i) => ({ name: `c${i + 1}`, since: new Date(ms), mode: 'exclusive' })),
+      created.map((ms, i) => ({
+        name: `c${i + 1}`,
+        since: new Date(ms),
+        mode: 'exclusive',
+        host: hostname(),
+        pid: process.pid,
+      })),
     );
 
     await first.release();

@@ -13,6 +13,7 @@ import {
   CyclicBarrier,
   Group,
   LeaderElection,
+  Mutex,
   ReadWriteLock,
   ReentrantLock,
   Semaphore,
@@ -31,7 +32,8 @@ test('this release writes what is on record', async () => {
   const listTree = recordTree(world.server);
   await using zk = await world.connect({ name: 'earlier' });
   await arrange(zk, () => world.expire(zk));
-  expect(await listTree(zk, ROOT)).toEqual(load('written.json'));
+  // Holders add their notices after a second.
+  await expect.poll(() => listTree(zk, ROOT), { interval: 100 }).toEqual(load('written.json'));
 });
 
 /** `leave` ends the session of the earlier release, which owns the ephemeral nodes. */
@@ -52,6 +54,14 @@ const USES: Record<string, Use> = {
       expect(await Promise.all(conditions.map((each) => lock.getWaitQueueLength(each)))).toEqual([1, 1]);
     });
     await leave();
+  },
+
+  async nested(zk, path, leave) {
+    const mutex = new Mutex(zk, path);
+    const holder = { ...earlier('exclusive'), label: 'outer', host: 'web-1', pid: 1 };
+    expect(await firstValueFrom(mutex.state$)).toMatchObject({ holders: [holder], waiters: [] });
+    await leave();
+    expect(await mutex.withLock(() => 'granted')).toBe('granted');
   },
 
   async downgraded(zk, path, leave) {

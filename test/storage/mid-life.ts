@@ -7,6 +7,7 @@ import {
   CyclicBarrier,
   Group,
   LeaderElection,
+  Mutex,
   ReadWriteLock,
   ReentrantLock,
   Semaphore,
@@ -51,6 +52,9 @@ async function lines(zk: Client) {
       .lock()
       .then(() => rw.writeLock().unlock()),
   );
+
+  const mutex = new Mutex(zk, `${ROOT}/nested`);
+  started(mutex.withLock(() => mutex.lock({ label: 'outer' }), { label: 'outer' }));
 
   await keepRunning((body) => new LeaderElection(zk, `${ROOT}/election`, { id: 'first' }).lead(body));
 }

@@ -16,7 +16,7 @@ export interface StoredNode {
 
 const UUIDS = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g;
 
-/** Gives every random id one that depends only on where it first appears, and forgets a cell's recent writes. */
+/** Gives every random id one that depends only on where it first appears, and forgets the process and a cell's recent writes. */
 function withoutChance(nodes: StoredNode[]): StoredNode[] {
   const key = ({ path }: StoredNode) => path.replace(UUIDS, '');
   const ids = new Map<string, string>();
@@ -27,6 +27,8 @@ function withoutChance(nodes: StoredNode[]): StoredNode[] {
       return ids.get(id)!;
     })
     .replace(/(?<=recent\\":\[)[^\]]+/g, '\\"0123456789ab\\"')
+    .replace(/(?<=host\\":\\")[^\\]*/g, 'web-1')
+    .replace(/(?<=(pid|heldMs|afterMs)\\":)\d+/g, '1')
     .replace(/(?<=joinedAt\\":)\d+/g, '1')
     .replace(/(?<=joined\\":\\")\d+/g, '1');
   return JSON.parse(text);
@@ -53,6 +55,8 @@ export function recordTree(server: MemoryServer): (zk: Client, root: string) => 
         mode: modeOf(path),
         data: data.toString(),
         ...(version > 0 && !path.endsWith('/~state') && { version }),
+        // How often a notice is rewritten depends on the order of timers.
+        ...(data.includes('heldMs') && { version: 1 }),
         ...(path.endsWith('/arrivals') && { created: (stat.cversion + stat.numChildren) / 2 }),
       };
     });

@@ -10,7 +10,6 @@ import { SessionEnded } from '../../client/replies.js';
 import type { Runtime } from '../../client/runtime.js';
 import { Wait } from '../../client/wait.js';
 import { HoldLostError } from '../../core/errors.js';
-import { FOREVER } from '../../core/limits.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { discard, throwIfLost } from '../../synchronizer/hold/grant.js';
 import type { Entry } from '../../synchronizer/line/entry.js';
@@ -40,6 +39,7 @@ export async function awaitCondition(owners: Owners, condition: ConditionLine, w
       if (owner.resume(grant)) return signalled;
       // Not `wait.acquire`: a caller who has left needs the grant all the same. Only the end of its holds undoes it.
       void discard(grant);
+      owner.revoked.throwIfCancelled();
       return false;
     } catch (cause) {
       const { path } = owners.line;
@@ -119,7 +119,8 @@ async function sleepAndRegain(
 ): Promise<{ signalled: boolean; grant: LineGrant }> {
   const { site } = owners.line;
   // Regaining the lock takes as long as it takes, unless the caller has given up and the ensemble is gone.
-  const regain = new Wait(site, FOREVER);
+  const regain = new Wait(site, { timeoutMs: Infinity, label: owner.label });
+  const stopHeeding = owner.revoked.onCancel((error) => regain.leave(error));
   let stopWatching = noop;
   const stopListening = wait.onLeave((cause) => {
     // Then `regain` is about to be cancelled too, with the better error.
@@ -138,10 +139,11 @@ async function sleepAndRegain(
     const signalled =
       node !== undefined && (await regain.read(wait.park((stop) => condition.untilSignalled(node, stop))));
     const rejoining = signalled ? { entryId: node.id, onQueued: () => void node.discard() } : undefined;
-    return { signalled, grant: await owners.takeGrant('exclusive', regain, rejoining) };
+    return { signalled, grant: await owners.takeGrant('exclusive', regain, false, rejoining) };
   } finally {
     stopListening();
     stopWatching();
+    stopHeeding();
     regain.finish();
   }
 }

@@ -1,4 +1,5 @@
 import { SessionEnded } from '../../client/replies.js';
+import { showAs } from '../../client/site.js';
 import { querying, waiting } from '../../client/wait.js';
 import { checkNumber, wanted } from '../../core/arguments.js';
 import {
@@ -34,6 +35,7 @@ export class Condition {
   constructor(owners: Owners, name: string | number) {
     this.#owners = owners;
     this.#line = new ConditionLine(owners.line, name);
+    showAs(this, owners.line);
   }
 
   /** @internal */

@@ -1,11 +1,17 @@
 /** The line that every kind of lock stands on. */
 import type { Observable } from 'rxjs';
+import type { Runtime } from '../../client/runtime.js';
 import type { Site } from '../../client/site.js';
 import { querying } from '../../client/wait.js';
 import { checkBoolean, checkOptions } from '../../core/arguments.js';
+import type { Limits } from '../../core/limits.js';
 import { MUTEX, type Claim } from '../../format/contender-name.js';
 import { lockRule } from '../../format/rules.js';
 import { follow } from '../../observables/follow.js';
+import type { Holding } from '../../synchronizer/hold/body.js';
+import type { Scope } from '../../synchronizer/hold/context.js';
+import type { Revocable } from '../../synchronizer/hold/grant.js';
+import type { GrantHold } from '../../synchronizer/hold/hold.js';
 import { Line } from '../../synchronizer/line/line.js';
 import { Roster, type LockState } from '../../synchronizer/line/roster.js';
 import { behindPredecessor } from '../../synchronizer/line/sleeps.js';
@@ -17,6 +23,31 @@ export interface LockOptions {
    * may pass the lock among its own waiters a bounded number of times, which is much faster under contention.
    */
   readonly fair?: boolean | undefined;
+}
+
+/** A lock that has been taken for a function. */
+export interface LockHolding<H extends GrantHold = GrantHold> extends Holding<H> {
+  readonly grant: Revocable;
+  readonly scope: Scope;
+}
+
+/** What `withLocks` needs of a lock. */
+export interface Lockable {
+  readonly line: Line;
+  readonly kind: string;
+  take(limits: Limits): Promise<LockHolding>;
+}
+
+/** By the user's object. */
+export const lockables = new WeakMap<object, Lockable>();
+
+const clientNumbers = new WeakMap<Runtime, number>();
+let lastClientNumber = 0;
+
+/** The same for all objects of one client, kind and path. */
+export function lockKey({ runtime, path }: Site, kind: string): string {
+  if (!clientNumbers.has(runtime)) clientNumbers.set(runtime, ++lastClientNumber);
+  return `${clientNumbers.get(runtime)} ${kind} ${path}`;
 }
 
 export function lockLine(site: Site, exclusive: Claim, options: LockOptions | undefined): Line {

@@ -1,23 +1,24 @@
 import type { Observable } from 'rxjs';
-import type { Site } from '../../client/site.js';
+import { showAs, type Site } from '../../client/site.js';
 import { querying } from '../../client/wait.js';
 import { checkName, wanted } from '../../core/arguments.js';
 import { UnsupportedOperationError } from '../../core/errors.js';
 import {
+  holdLimits,
   javaLimits,
   ONCE,
-  optionLimits,
   signalLimits,
   type AbortOptions,
+  type HoldOptions,
   type Limits,
-  type WaitOptions,
 } from '../../core/limits.js';
 import type { TimeUnit } from '../../core/time-unit.js';
 import type { LockState } from '../../synchronizer/line/roster.js';
+import { runHeld } from '../../synchronizer/hold/body.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
 import { Condition } from './condition.js';
 import type { Side } from './owner.js';
-import { isHeld, lockStates } from './lock-line.js';
+import { isHeld, lockables, lockStates } from './lock-line.js';
 import type { Owners } from './owners.js';
 import type { ReentrantHold } from './reentrant-hold.js';
 
@@ -41,10 +42,12 @@ export class Lock<H extends Hold = Hold> {
   #state$: Observable<LockState> | undefined;
 
   /** @internal */
-  constructor(owners: Owners, side: Side) {
+  constructor(owners: Owners, side: Side, kind: string) {
     this.#owners = owners;
     this.#side = side;
     this.#site = owners.line.site;
+    showAs(this, this.#site, kind);
+    lockables.set(this, { line: owners.line, kind, take: (limits) => owners.takeScope(side, limits) });
   }
 
   /** Who holds the lock and who waits, other libraries' clients included: now, and after each change. */
@@ -54,7 +57,7 @@ export class Lock<H extends Hold = Hold> {
 
   /** Waits for the lock, or re-enters it. With a `signal` it is `lockInterruptibly`. */
   async lock(options?: AbortOptions): Promise<H & ReentrantHold> {
-    return this.#take(signalLimits(options), false) as Promise<H & ReentrantHold>;
+    return this.#take(signalLimits(options), 'lock') as Promise<H & ReentrantHold>;
   }
 
   /** Waits for the lock until `signal` aborts, and then rejects with its reason. */
@@ -67,12 +70,12 @@ export class Lock<H extends Hold = Hold> {
   /** Waits for the lock, and gives false if the time runs out. A free lock is taken however short that is. */
   tryLock(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
   async tryLock(...args: unknown[]): Promise<boolean> {
-    return this.#take(javaLimits(args, ONCE), true).then((hold) => hold !== undefined);
+    return this.#take(javaLimits(args, ONCE), 'tryLock').then((hold) => hold !== undefined);
   }
 
   /** Like `tryLock`, but gives the hold, or `null`. With no timeout it makes one attempt. */
-  async tryHold(options?: WaitOptions): Promise<(H & ReentrantHold) | null> {
-    return this.#take(optionLimits(options, ONCE), true).then((hold) => hold ?? null);
+  async tryHold(options?: HoldOptions): Promise<(H & ReentrantHold) | null> {
+    return this.#take(holdLimits(options, ONCE), 'tryHold').then((hold) => hold ?? null);
   }
 
   /**
@@ -90,8 +93,10 @@ export class Lock<H extends Hold = Hold> {
    * Rejects with `TimeoutError` if the lock is not had in time, and with `HoldLostError` if it was lost
    * while `fn` ran, unless `fn` threw an error of its own.
    */
-  withLock<T>(fn: (hold: H & ReentrantHold) => T | PromiseLike<T>, options?: WaitOptions): Promise<T> {
-    return this.#owners.withScope(this.#side, options, fn as (hold: Hold) => T | PromiseLike<T>);
+  withLock<T>(fn: (hold: H & ReentrantHold) => T | PromiseLike<T>, options?: HoldOptions): Promise<T> {
+    return runHeld<Hold, T>(this.#site.runtime, fn as (hold: Hold) => T | PromiseLike<T>, () =>
+      this.#owners.takeScope(this.#side, holdLimits(options)),
+    );
   }
 
   /**
@@ -155,7 +160,7 @@ export class Lock<H extends Hold = Hold> {
   }
 
   /** No method of this class may `await` it: in a trace that would pass for a function of the caller's. */
-  #take(limits: Limits, canFail: boolean): Promise<(H & ReentrantHold) | undefined> {
-    return this.#owners.lock(this.#side, limits, canFail) as Promise<(H & ReentrantHold) | undefined>;
+  #take(limits: Limits, method: 'lock' | 'tryLock' | 'tryHold'): Promise<(H & ReentrantHold) | undefined> {
+    return this.#owners.lock(this.#side, limits, method) as Promise<(H & ReentrantHold) | undefined>;
   }
 }

@@ -1,18 +1,30 @@
 import type { Observable } from 'rxjs';
 import type { Client } from '../../client/client.js';
 import { siteOf } from '../../client/site.js';
-import { trying, waiting, type Wait } from '../../client/wait.js';
-import { checkFunction } from '../../core/arguments.js';
+import { trying, waiting, type OnTimeout, type Wait } from '../../client/wait.js';
 import { warn } from '../../core/diagnostics.js';
-import { ONCE, optionLimits, type WaitOptions } from '../../core/limits.js';
+import { holdLimits, ONCE, type HoldOptions, type Limits } from '../../core/limits.js';
 import { MUTEX } from '../../format/contender-name.js';
+import { runHeld } from '../../synchronizer/hold/body.js';
 import { Scope } from '../../synchronizer/hold/context.js';
-import { holdOn, thenRelease, type ExclusiveHold } from '../../synchronizer/hold/hold.js';
+import { FencedHold, type ExclusiveHold } from '../../synchronizer/hold/hold.js';
+import { LONG_WAIT_MS } from '../../synchronizer/hold/object-holds.js';
 import type { Line } from '../../synchronizer/line/line.js';
 import type { LockState } from '../../synchronizer/line/roster.js';
-import { isHeld, lockLine, lockStates, type LockOptions } from './lock-line.js';
+import { timeoutsIn } from '../../synchronizer/line/timeouts.js';
+import { publishingWait } from './inner-wait.js';
+import {
+  isHeld,
+  lockables,
+  lockKey,
+  lockLine,
+  lockStates,
+  type LockHolding,
+  type LockOptions,
+} from './lock-line.js';
 
-const LONG_WAIT_MS = 5000;
+const NESTED =
+  "a call has waited 5 s inside this Mutex's own withLock. A Mutex never re-enters; a ReentrantLock does.";
 
 /**
  * A lock across processes that never re-enters: every call is a new holder, wherever it is made. It stores what
@@ -21,12 +33,15 @@ const LONG_WAIT_MS = 5000;
 export class Mutex {
   readonly #line: Line;
   readonly #key: string;
+  readonly #onTimeout: OnTimeout;
   #state$: Observable<LockState> | undefined;
 
   /** Does no I/O. Objects of one path are the same lock. */
   constructor(client: Client, path: string, options?: LockOptions) {
-    this.#line = lockLine(siteOf(client, path), MUTEX, options);
-    this.#key = `Mutex ${this.#line.path}`;
+    this.#line = lockLine(siteOf(client, path, this), MUTEX, options);
+    this.#key = lockKey(this.#line.site, 'Mutex');
+    this.#onTimeout = timeoutsIn(this.#line, 'exclusive');
+    lockables.set(this, { line: this.#line, kind: 'Mutex', take: (limits) => this.#take(limits) });
   }
 
   /** Who holds the lock and who waits, other libraries' clients included: now, and after each change. */
@@ -38,25 +53,20 @@ export class Mutex {
    * Runs `fn` with the lock held, and releases it when `fn` settles. Rejects with `TimeoutError` if the lock is
    * not had in time, and with `HoldLostError` if it was lost while `fn` ran, unless `fn` threw an error of its own.
    */
-  async withLock<T>(fn: (hold: ExclusiveHold) => T | PromiseLike<T>, options?: WaitOptions): Promise<T> {
-    checkFunction('fn', fn);
-    const hold = await this.lock(options);
-    const scope = new Scope(this.#line.site.runtime, this.#key);
-    return await thenRelease(
-      () => scope.run(fn, hold),
-      () => (scope.end(), hold.release()),
-    );
+  withLock<T>(fn: (hold: ExclusiveHold) => T | PromiseLike<T>, options?: HoldOptions): Promise<T> {
+    return runHeld<ExclusiveHold, T>(this.#line.site.runtime, fn, () => this.#take(holdLimits(options)));
   }
 
   /** Waits for the lock. There is no `unlock()`: release the hold. Rejects with `TimeoutError` if the time runs out. */
-  async lock(options?: WaitOptions): Promise<ExclusiveHold> {
-    return waiting(this.#line.site, optionLimits(options), (wait) => this.#acquire(wait));
+  async lock(options?: HoldOptions): Promise<ExclusiveHold> {
+    return (await this.#take(holdLimits(options))).hold;
   }
 
   /** Gives the hold, or `null` if the time runs out. With no timeout it makes one attempt. */
-  async tryHold(options?: WaitOptions): Promise<ExclusiveHold | null> {
+  async tryHold(options?: HoldOptions): Promise<ExclusiveHold | null> {
+    const limits = holdLimits(options, ONCE);
     return (
-      (await trying(this.#line.site, optionLimits(options, ONCE), (wait) => this.#acquire(wait))) ?? null
+      (await trying(this.#line.site, limits, (wait) => this.#acquire(wait), this.#onTimeout))?.hold ?? null
     );
   }
 
@@ -65,14 +75,18 @@ export class Mutex {
     return isHeld(this.#line, 'exclusive');
   }
 
-  async #acquire(wait: Wait): Promise<ExclusiveHold> {
-    const { runtime, path } = this.#line.site;
-    const outer = Scope.current()
-      ?.around(this.#key)
-      .find(({ owner }) => owner === runtime);
-    const message = `${path}: a call has waited 5 s inside this Mutex's own withLock. A Mutex never re-enters; a ReentrantLock does.`;
-    const stopTimer =
-      outer && runtime.platform.after(LONG_WAIT_MS, () => outer.isRunning && warn('NESTED_MUTEX', message));
-    return holdOn(await this.#line.acquire(MUTEX, wait).finally(stopTimer)) as ExclusiveHold;
+  #take(limits: Limits): Promise<LockHolding<FencedHold>> {
+    return waiting(this.#line.site, limits, (wait) => this.#acquire(wait), this.#onTimeout);
+  }
+
+  async #acquire(wait: Wait): Promise<LockHolding<FencedHold>> {
+    const { site } = this.#line;
+    const outer = Scope.current()?.around(this.#key)[0];
+    const nag = (): unknown => outer!.isRunning && warn('NESTED_MUTEX', `${site.path}: ${NESTED}`);
+    const granted = publishingWait(site, wait, this.#line.acquire(MUTEX, wait));
+    const grant = await (outer ? granted.finally(site.runtime.platform.after(LONG_WAIT_MS, nag)) : granted);
+    const hold = new FencedHold(grant);
+    FencedHold.limit(hold, grant, site, wait.limits.maxHoldMs);
+    return { hold, grant, scope: new Scope(grant, this.#key), release: () => hold.release() };
   }
 }

@@ -33,6 +33,10 @@ class WaitInLine extends Wait {
     this.#whole = whole;
   }
 
+  override get call(): Wait {
+    return this.#whole;
+  }
+
   override get isTry(): boolean {
     return this.#whole.isTry;
   }

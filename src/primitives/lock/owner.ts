@@ -2,12 +2,12 @@
 import { perClient } from '../../client/runtime.js';
 import type { Wait } from '../../client/wait.js';
 import { Cancellation } from '../../core/cancellation.js';
-import { IllegalMonitorStateError } from '../../core/errors.js';
+import { IllegalMonitorStateError, type HoldLostError } from '../../core/errors.js';
 import type { WaitOptions } from '../../core/limits.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { READ } from '../../format/contender-name.js';
 import type { Scope } from '../../synchronizer/hold/context.js';
-import { discard, throwIfLost, type Grant } from '../../synchronizer/hold/grant.js';
+import { discard, throwIfLost, type Revocable } from '../../synchronizer/hold/grant.js';
 import { GrantHold, type Hold } from '../../synchronizer/hold/hold.js';
 import type { ObjectHolds } from '../../synchronizer/hold/object-holds.js';
 import type { Fork } from '../../synchronizer/hold/trace.js';
@@ -49,12 +49,12 @@ export function latestSerial(): number {
 /** One count of a lock. Its fields are private so that a user who logs it sees none. */
 export class LockHold extends GrantHold implements ReentrantHold {
   readonly #owner: Owner;
-  readonly #grant: Grant;
+  readonly #grant: Revocable;
   readonly #home: Home;
   readonly #serial = ++lastSerial;
   #origin: Origin;
 
-  constructor(owner: Owner, grant: Grant, home: Home, origin: Origin) {
+  constructor(owner: Owner, grant: Revocable, home: Home, origin: Origin) {
     super(grant, LockHold.#end);
     this.#owner = owner;
     this.#grant = grant;
@@ -73,7 +73,7 @@ export class LockHold extends GrantHold implements ReentrantHold {
     return this.#owner;
   }
 
-  get grant(): Grant {
+  get grant(): Revocable {
     return this.#grant;
   }
 
@@ -130,13 +130,16 @@ type State =
 const NOT_WRITING: State = { is: 'not writing' };
 
 /** It is itself the grant of its exclusive holds, which spans the line's grants before and after a condition wait. */
-export class Owner implements Grant {
+export class Owner implements Revocable {
   readonly lost = new Cancellation();
+  readonly revoked = new Cancellation();
   /** Oldest first. While it writes, each was taken inside all those before it. */
   readonly holds: LockHold[] = [];
   /** The latest that it was granted from the line. */
   entry: Entry;
   token: bigint | undefined;
+  /** That of the call that began it, which a condition wait keeps. */
+  readonly label: string | undefined;
   #state = NOT_WRITING;
   #read: LineGrant | undefined;
   #writeCount = 0;
@@ -145,6 +148,7 @@ export class Owner implements Grant {
 
   constructor(grant: LineGrant) {
     this.entry = grant.entry;
+    this.label = grant.label;
     if (grant.entry.claim.mode === 'shared') this.#read = grant;
     else this.#write(grant);
   }
@@ -164,8 +168,24 @@ export class Owner implements Grant {
   }
 
   /** What stands behind its holds of one side, if it has any. */
-  grantOf(side: Side): Grant | undefined {
+  grantOf(side: Side): Revocable | undefined {
     return side === 'shared' ? this.#read : this.#writeCount > 0 ? this : undefined;
+  }
+
+  /** The line's grants that it has now. */
+  grants(): LineGrant[] {
+    const grants = 'grant' in this.#state ? [this.#state.grant] : [];
+    return this.#read ? [...grants, this.#read] : grants;
+  }
+
+  /** Takes both sides. A wait on a condition ends, and does not regain the lock. */
+  revoke(error: HoldLostError): void {
+    if (this.revoked.cancelled) return;
+    const state = this.#state;
+    for (const grant of this.grants()) grant.revoke(error);
+    this.lost.cancel(error);
+    this.revoked.cancel(error);
+    if ('wait' in state) state.wait.leave(this.lost.reason);
   }
 
   add(side: Side, home: Home, origin: Origin): LockHold {
@@ -178,13 +198,14 @@ export class Owner implements Grant {
     return hold;
   }
 
-  async remove(hold: LockHold): Promise<void> {
+  /** It may throw at once. */
+  remove(hold: LockHold): Promise<void> {
     const { holds } = this;
     if (holds.at(-1) === hold) holds.pop();
     else holds.splice(holds.indexOf(hold), 1);
-    if (this.#count(hold.side, -1) > 0) return throwIfLost(hold.grant);
+    if (this.#count(hold.side, -1) > 0) return Promise.resolve(throwIfLost(hold.grant));
     if (hold.side === 'shared') this.#read = undefined;
-    await hold.grant.release();
+    return hold.grant.release();
   }
 
   isValid(): boolean {
@@ -204,8 +225,9 @@ export class Owner implements Grant {
     const writing = this.#state as State & { grant: LineGrant };
     this.#become({ is: 'downgrading', grant: writing.grant });
     try {
-      const granted = this.entry.addHeir(READ).then((heir) => new LineGrant(heir));
+      const granted = this.entry.addHeir(READ).then((heir) => LineGrant.sole(heir, wait));
       this.#read = await wait.acquire(granted, discard, this.lost);
+      this.#read.revoked.onCancel((error) => this.revoke(error as HoldLostError));
       return take();
     } finally {
       if (this.#state.is === 'downgrading') this.#become(writing);
@@ -222,9 +244,9 @@ export class Owner implements Grant {
     return this.#giveUp({ is: 'suspended', wait });
   }
 
-  /** Gives false if its holds have all ended meanwhile. */
+  /** Gives false if its holds have all ended, or been revoked, meanwhile. */
   resume(grant: LineGrant): boolean {
-    if (this.#state.is !== 'suspended') return false;
+    if (this.#state.is !== 'suspended' || this.revoked.cancelled) return false;
     this.#write(grant);
     return true;
   }
@@ -239,7 +261,10 @@ export class Owner implements Grant {
   #write(grant: LineGrant): void {
     this.entry = grant.entry;
     this.token = grant.token;
-    this.#stopListening = grant.lost.onCancel((error) => this.lost.cancel(error));
+    this.#stopListening = grant.lost.onCancel((error) => {
+      this.lost.cancel(error);
+      grant.revoked.onCancel((why) => this.revoke(why as HoldLostError));
+    });
     this.#become({ is: 'writing', grant });
   }
 

@@ -4,38 +4,39 @@
  * A call with no owner around it goes straight to the line. Any other is judged (caller.ts), and waits until the
  * verdict lets it re-enter or the line grants it the lock (nested-wait.ts).
  */
-import type { Runtime } from '../../client/runtime.js';
-import { trying, Wait, waiting } from '../../client/wait.js';
-import { checkFunction } from '../../core/arguments.js';
+import { trying, waiting, type OnTimeout, type Wait } from '../../client/wait.js';
 import { warn } from '../../core/diagnostics.js';
-import { IllegalMonitorStateError } from '../../core/errors.js';
+import { IllegalMonitorStateError, lostWith } from '../../core/errors.js';
 import { optionLimits, type Limits, type WaitOptions } from '../../core/limits.js';
 import { READ, type Claim } from '../../format/contender-name.js';
+import { runHeld } from '../../synchronizer/hold/body.js';
 import { Scope } from '../../synchronizer/hold/context.js';
 import { throwIfLost } from '../../synchronizer/hold/grant.js';
-import { thenRelease, type Hold } from '../../synchronizer/hold/hold.js';
+import { GrantHold, type Hold } from '../../synchronizer/hold/hold.js';
 import { ObjectHolds } from '../../synchronizer/hold/object-holds.js';
 import { Task } from '../../synchronizer/hold/task.js';
 import { runMarked } from '../../synchronizer/hold/trace.js';
 import type { LineGrant } from '../../synchronizer/line/line-grant.js';
 import type { Line } from '../../synchronizer/line/line.js';
 import type { QueueOptions } from '../../synchronizer/line/local-queue.js';
+import { timeoutsIn } from '../../synchronizer/line/timeouts.js';
 import { Caller } from './caller.js';
+import { publishingWait } from './inner-wait.js';
+import { lockKey, type LockHolding } from './lock-line.js';
 import { NestedWait } from './nested-wait.js';
 import { ANONYMOUS, Owner, type Home, type LockHold, type Side } from './owner.js';
 import { TaskOwners } from './task-owners.js';
 
 /** Which method was called. A try fails at an upgrade, where the others throw. */
-type Method = 'withLock' | 'run' | 'lock' | 'try';
+type Method = 'withLock' | 'run' | 'lock' | 'tryLock' | 'tryHold';
 
 const isScoped = (method: Method): method is 'withLock' | 'run' => method === 'withLock' || method === 'run';
+
+const isByHold = (method: Method): boolean => method !== 'lock' && method !== 'tryLock';
 
 export const NOT_HELD =
   'the caller does not hold this lock; a hold belongs to the Task or withLock in which lock() was awaited, or with neither to that lock object';
 const ADVICE = 'Use withLock, or call lock() inside Task.run, to give the hold an owner';
-
-const clientNumbers = new WeakMap<Runtime, number>();
-let lastClientNumber = 0;
 
 export class Owners implements Home {
   readonly line: Line;
@@ -43,13 +44,14 @@ export class Owners implements Home {
   readonly key: string;
   readonly anonymous: ObjectHolds<LockHold>;
   readonly #claims: Record<Side, Claim>;
+  readonly #onTimeout: Record<Side, OnTimeout>;
 
   constructor(line: Line, exclusive: Claim) {
     const { runtime, path } = line.site;
-    if (!clientNumbers.has(runtime)) clientNumbers.set(runtime, ++lastClientNumber);
     this.line = line;
-    this.key = `${clientNumbers.get(runtime)} ${exclusive.family} ${path}`;
+    this.key = lockKey(line.site, exclusive.family);
     this.#claims = { exclusive, shared: READ };
+    this.#onTimeout = { exclusive: timeoutsIn(line, 'exclusive'), shared: timeoutsIn(line, 'shared') };
     this.anonymous = new ObjectHolds(
       runtime.platform,
       () => this.#end(this.#findAnonymous('shared')),
@@ -61,18 +63,25 @@ export class Owners implements Home {
     );
   }
 
-  /** Adds a hold for the caller. A call that `canFail` gives `undefined` when its time is up. */
-  lock(side: Side, limits: Limits, canFail: boolean): Promise<Hold | undefined> {
-    const call = canFail ? trying : waiting;
+  /** Adds a hold for the caller. A try gives `undefined` when its time is up. */
+  lock(side: Side, limits: Limits, method: 'lock' | 'tryLock' | 'tryHold'): Promise<Hold | undefined> {
+    const { site } = this.line;
     const caller = this.#caller();
-    if (!caller) {
-      return call(this.line.site, limits, async (wait) =>
-        new Owner(await this.takeGrant(side, wait)).add(side, this, ANONYMOUS),
+    const take = async (wait: Wait): Promise<Hold | undefined> => {
+      const hold = caller
+        ? await this.#enter(caller, side, wait, method)
+        : new Owner(await this.takeGrant(side, wait, isByHold(method))).add(side, this, ANONYMOUS);
+      if (hold) GrantHold.limit(hold, hold.grant, site, limits.maxHoldMs);
+      return hold;
+    };
+    const call = (): Promise<Hold | undefined> =>
+      (method === 'lock' ? waiting : trying)(
+        site,
+        this.#limitsOf(caller, limits),
+        take,
+        this.#onTimeout[side],
       );
-    }
-    const enter = (wait: Wait): Promise<Hold | undefined> =>
-      this.#enter(caller, side, wait, canFail ? 'try' : 'lock');
-    return runMarked(caller, () => call(this.line.site, limits, enter), undefined);
+    return caller ? runMarked(caller, call, undefined) : call();
   }
 
   /** Goes by the context alone: whoever took a hold out of the owner's sight must still be able to end it. */
@@ -86,41 +95,34 @@ export class Owners implements Home {
     throw this.misuse(isInScope ? 'unlock() cannot end the hold of withLock' : NOT_HELD);
   }
 
-  /** Runs `fn` in a scope of its own. */
-  async withScope<T>(
-    side: Side,
-    options: WaitOptions | undefined,
-    fn: (hold: Hold) => T | PromiseLike<T>,
-    within?: LockHold,
-  ): Promise<T> {
-    checkFunction('fn', fn);
-    const wait = new Wait(this.line.site, optionLimits(options));
+  /** Adds a hold with a scope of its own, for a function to run in. */
+  takeScope(side: Side, limits: Limits, within?: LockHold): Promise<LockHolding> {
+    const { site } = this.line;
     const caller = within ? new Caller(this.key, within) : this.#caller();
-    let hold: LockHold;
-    try {
-      wait.throwIfLeft();
-      hold = caller
+    const take = async (wait: Wait): Promise<LockHolding> => {
+      const hold = caller
         ? (await this.#enter(caller, side, wait, within ? 'run' : 'withLock'))!
-        : this.#addScope(new Owner(await this.takeGrant(side, wait)), side, 'withLock');
-    } finally {
-      wait.finish();
-    }
-    const { scope } = hold.origin as { scope: Scope };
-    return await thenRelease(
-      () => scope.run(fn, hold),
-      () => {
-        scope.end();
+        : this.#addScope(new Owner(await this.takeGrant(side, wait, true)), side, 'withLock');
+      const { grant, owner } = hold;
+      const { scope } = hold.origin as { scope: Scope };
+      const release = (): Promise<void> => {
         const released = hold.release();
-        if (hold.owner.holds.length > 0) this.#bequeath(hold.owner, scope);
+        if (owner.holds.length > 0) this.#bequeath(owner, scope);
         return released;
-      },
-    );
+      };
+      GrantHold.limit(hold, grant, site, limits.maxHoldMs);
+      return { hold, grant, scope, reenters: true, release };
+    };
+    return waiting(site, this.#limitsOf(caller, limits), take, this.#onTimeout[side]);
   }
 
   run<T>(hold: LockHold, fn: (hold: Hold) => T | PromiseLike<T>, options?: WaitOptions): Promise<T> {
     // Another reader's `unlock()` may have moved it onto the object's other read holds.
     const hasMoved = !hold.owner.holds.includes(hold) && hold.isValid();
-    return this.withScope(hold.side, options, fn, hasMoved ? this.#findAnonymous('shared') : hold);
+    const within = hasMoved ? this.#findAnonymous('shared') : hold;
+    return runHeld<Hold, T>(this.line.site.runtime, fn, () =>
+      this.takeScope(hold.side, optionLimits(options), within),
+    );
   }
 
   /** The caller's valid holds on one side. */
@@ -154,8 +156,12 @@ export class Owners implements Home {
     return owner;
   }
 
-  takeGrant(side: Side, wait: Wait, rejoining?: QueueOptions): Promise<LineGrant> {
-    return this.anonymous.admit(wait, () => this.line.acquire(this.#claims[side], wait, rejoining));
+  /** `byHold` says that `unlock()` is not how it will be released. */
+  takeGrant(side: Side, wait: Wait, byHold: boolean, rejoining?: QueueOptions): Promise<LineGrant> {
+    const granted = this.anonymous.admit(wait, byHold, () =>
+      this.line.acquire(this.#claims[side], wait, rejoining),
+    );
+    return publishingWait(this.line.site, wait, granted, this.key);
   }
 
   misuse(message: string): IllegalMonitorStateError {
@@ -168,6 +174,11 @@ export class Owners implements Home {
     return scope && (Task.of(scope) || scope.around(this.key).length > 0) ? new Caller(this.key) : undefined;
   }
 
+  /** A drain waits for a hold to end, so it lets the calls inside that hold go on. */
+  #limitsOf(caller: Caller | undefined, limits: Limits): Limits {
+    return caller && caller.owners().length > 0 ? { ...limits, inDrain: 'works' } : limits;
+  }
+
   /** A scope that has given the lock up is no owner to the calls that take it meanwhile. */
   #isAnonymous(caller: Caller | undefined): boolean {
     const hasGrant = (owner: Owner): boolean =>
@@ -178,7 +189,7 @@ export class Owners implements Home {
   /** A verdict and the hold that it allows are one synchronous step. */
   async #enter(caller: Caller, side: Side, wait: Wait, method: Method): Promise<LockHold | undefined> {
     const nested = new NestedWait(this.line.site, wait, caller);
-    const acquire = (inLine: Wait): Promise<LineGrant> => this.takeGrant(side, inLine);
+    const acquire = (inLine: Wait): Promise<LineGrant> => this.takeGrant(side, inLine, isByHold(method));
     const { within } = caller;
     try {
       // Even a reader's `lock()` needs a trace, for its origin.
@@ -197,7 +208,7 @@ export class Owners implements Home {
           return this.#add(caller, owner, side, method);
         }
         if (verdict.is === 'upgrade') {
-          if (method === 'try') return undefined;
+          if (method === 'tryLock' || method === 'tryHold') return undefined;
           throw this.misuse('a reader that waits for the write lock would wait for ever');
         }
         const grant = verdict.is === 'stranger' && nested.takeGrant();
@@ -207,6 +218,8 @@ export class Owners implements Home {
         }
         await nested.pause(verdict.is === 'stranger' ? undefined : verdict, acquire);
       }
+    } catch (error) {
+      throw isScoped(method) && error !== wait.reason ? lostWith(error, { body: 'not-started' }) : error;
     } finally {
       nested.finish();
     }

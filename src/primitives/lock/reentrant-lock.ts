@@ -13,6 +13,6 @@ import { Owners } from './owners.js';
 export class ReentrantLock extends Lock<ExclusiveHold> {
   /** Does no I/O. Objects of one client and path are the same lock. */
   constructor(client: Client, path: string, options?: LockOptions) {
-    super(new Owners(lockLine(siteOf(client, path), MUTEX, options), MUTEX), 'exclusive');
+    super(new Owners(lockLine(siteOf(client, path), MUTEX, options), MUTEX), 'exclusive', 'ReentrantLock');
   }
 }

@@ -25,10 +25,10 @@ export class ReentrantReadWriteLock {
 
   /** Does no I/O. Objects of one client and path are the same lock. */
   constructor(client: Client, path: string, options?: LockOptions) {
-    const owners = new Owners(lockLine(siteOf(client, path), WRITE, options), WRITE);
+    const owners = new Owners(lockLine(siteOf(client, path, this), WRITE, options), WRITE);
     this.#line = owners.line;
-    this.#read = new Lock(owners, 'shared');
-    this.#write = new Lock(owners, 'exclusive');
+    this.#read = new Lock(owners, 'shared', 'ReadLock');
+    this.#write = new Lock(owners, 'exclusive', 'WriteLock');
   }
 
   /** Who holds either side and who waits: now, and after each change. */

@@ -19,6 +19,10 @@ export class TaskOwners {
     return this.#byKey.get(key) ?? [];
   }
 
+  all(): { key: string; owner: Owner }[] {
+    return [...this.#byKey].flatMap(([key, owners]) => [...owners].map((owner) => ({ key, owner })));
+  }
+
   /** Keeps an owner for as long as it has a hold. */
   add(key: string, owner: Owner): void {
     const owners = this.#byKey.get(key) ?? new Set();

@@ -10,6 +10,7 @@ import {
   optionLimits,
   signalLimits,
   type AbortOptions,
+  type Limits,
   type WaitOptions,
 } from '../../core/limits.js';
 import type { TimeUnit } from '../../core/time-unit.js';
@@ -17,13 +18,19 @@ import { WAITER } from '../../format/contender-name.js';
 import { itemPath } from '../../format/queue.js';
 import { Place } from '../../synchronizer/cell/call-order.js';
 import { WaitingLine } from '../../synchronizer/cell/waiting-line.js';
+import { runHeld } from '../../synchronizer/hold/body.js';
 import { DEFAULT_CAPACITY, QueueNodes, sizeOf, survey, type Survey } from './nodes.js';
-import { consume, pickUp, takeAtQuota, work, type InHand } from './taking.js';
+import { consume, holdingOf, pickUp, takeAtQuota, type InHand } from './taking.js';
 
 /** The options of a queue. */
 export interface QueueOptions<T> extends CodecOptions<T> {
   /** How many items may wait. Default: what the queue was made with, or 65,536 for a new one. */
   readonly capacity?: number | undefined;
+}
+
+/** While there is room, adding an item is a write like any other, which a drain sees through. */
+function forPut(limits: Limits): Limits {
+  return { ...limits, inDrain: 'works unless it must wait' };
 }
 
 /**
@@ -38,7 +45,7 @@ export class BlockingQueue<T> {
   /** Does no I/O. The first use creates the queue or attaches to it, but with no `capacity` a mere look creates nothing. */
   constructor(client: Client, path: string, options?: QueueOptions<T>) {
     const { capacity, codec } = checkOptions(options, 'capacity', 'codec');
-    this.#site = siteOf(client, path);
+    this.#site = siteOf(client, path, this);
     this.#nodes = new QueueNodes(
       this.#site,
       capacity === undefined ? undefined : checkInteger('capacity', capacity, 1),
@@ -49,7 +56,7 @@ export class BlockingQueue<T> {
   /** Adds an item, waiting for room. */
   async put(item: T, options?: AbortOptions): Promise<void> {
     const data = this.#codec.encode(item);
-    await waiting(this.#site, signalLimits(options), (wait) => this.#put(data, wait));
+    await waiting(this.#site, forPut(signalLimits(options)), (wait) => this.#put(data, wait));
   }
 
   /** Adds an item if there is room, and gives whether there was. */
@@ -58,7 +65,9 @@ export class BlockingQueue<T> {
   offer(item: T, timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
   async offer(item: T, ...args: unknown[]): Promise<boolean> {
     const data = this.#codec.encode(item);
-    return (await trying(this.#site, javaLimits(args, ONCE), (wait) => this.#put(data, wait))) ?? false;
+    return (
+      (await trying(this.#site, forPut(javaLimits(args, ONCE)), (wait) => this.#put(data, wait))) ?? false
+    );
   }
 
   /**
@@ -88,14 +97,18 @@ export class BlockingQueue<T> {
     options?: WaitOptions,
   ): Promise<R> {
     checkFunction('fn', fn);
-    const item = await waiting(this.#site, optionLimits(options), async (wait) => {
+    const claim = async (wait: Wait): Promise<InHand<T>> => {
       for (;;) {
         const next = await this.#pickUp(wait);
         if (next.claimed.session.lease.isRunning()) return next;
         await next.claimed.giveBack();
       }
-    });
-    return work(item, fn);
+    };
+    return await runHeld(
+      this.#site.runtime,
+      ({ value, signal }) => fn(value, signal),
+      async () => holdingOf(await waiting(this.#site, optionLimits(options), claim)),
+    );
   }
 
   /** Gives the oldest item without removing it, or `undefined` if there is none. */

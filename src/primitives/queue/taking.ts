@@ -7,13 +7,14 @@
  */
 import { creation, deletion } from '../../client/tree.js';
 import { calling, waiting, type Wait } from '../../client/wait.js';
+import { Cancellation } from '../../core/cancellation.js';
 import type { ValueCodec } from '../../core/codec.js';
-import { callersContext } from '../../core/context.js';
 import { HoldLostError, OutcomeUnknownError } from '../../core/errors.js';
-import { FOREVER } from '../../core/limits.js';
 import { noop } from '../../core/undo.js';
 import { itemPath, rejectedPath, takenPath, type Ends } from '../../format/queue.js';
 import type { Cell } from '../../synchronizer/cell/cell.js';
+import type { Holding } from '../../synchronizer/hold/body.js';
+import { aborter } from '../../synchronizer/hold/hold.js';
 import type { Claimed } from './claimed.js';
 import { nextOut, sizeOf, type QueueNodes } from './nodes.js';
 
@@ -104,7 +105,9 @@ async function handOver<T>(
       creation(site.runtime, itemPath(folder, item), 'persistent', data),
       creation(site.runtime, takenPath(folder, item), 'persistent'),
     ];
-    return waiting(site, FOREVER, (own) => cell.update(() => ({ result: undefined, writes }), own));
+    return waiting(site, { timeoutMs: Infinity, inDrain: 'works' }, (own) =>
+      cell.update(() => ({ result: undefined, writes }), own),
+    );
   };
   try {
     return await wait.outcome(removal);
@@ -117,30 +120,31 @@ async function handOver<T>(
   }
 }
 
-/** Runs `fn` while the item is claimed, and removes it only if `fn` succeeds and was never told to stop. */
-export async function work<T, R>(
-  { claimed, value }: InHand<T>,
-  fn: (item: T, signal: AbortSignal) => R | PromiseLike<R>,
-): Promise<R> {
+/** The claim as a hold for a function. The item is removed only if that succeeds and was never told to stop. */
+export function holdingOf<T>({ claimed, value }: InHand<T>): Holding<{ value: T; signal: AbortSignal }> {
   const { session, incarnation } = claimed;
   const { site } = incarnation;
-  const lost = (): HoldLostError => new HoldLostError('the item may have gone to another worker', site);
+  const lost = new Cancellation();
+  const lose = (why?: unknown): void => {
+    const message = `the item may have gone to another worker${typeof why === 'string' ? `: ${why}` : ''}`;
+    lost.cancel(new HoldLostError(message, site));
+  };
   const controller = new AbortController();
-  const inContext = callersContext();
-  const abort = (): void => inContext(() => controller.abort(lost()));
-  const undos = [session.lease.term.onCancel(abort), session.audit.add(claimed.path, abort)];
-  let result: R;
-  try {
-    result = await fn(value, controller.signal);
+  lost.onCancel(aborter(controller));
+  const undos = [session.lease.term.onCancel(lose), session.audit.add(claimed.path, lose)];
+  const release = async (hasSucceeded: boolean): Promise<void> => {
     // Asking notices a lapse whose timer has yet to fire.
     session.lease.isRunning();
-    controller.signal.throwIfAborted();
-  } catch (error) {
     for (const undo of undos) undo();
-    await claimed.giveBack();
-    throw error;
-  }
-  for (const undo of undos) undo();
-  if (!(await calling(site, (wait) => wait.outcome(claimed.finish(() => true))))) throw lost();
-  return result;
+    try {
+      controller.signal.throwIfAborted();
+    } catch (error) {
+      await claimed.giveBack();
+      throw error;
+    }
+    if (!hasSucceeded) return claimed.giveBack();
+    if (!(await calling(site, (wait) => wait.outcome(claimed.finish(() => true)))))
+      throw new HoldLostError('the item may have gone to another worker', site);
+  };
+  return { hold: { value, signal: controller.signal }, grant: { lost }, release };
 }

@@ -4,7 +4,7 @@ import { failed, valueOf } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { creation, deletion } from '../../client/tree.js';
-import { calling, querying, trying, type Wait } from '../../client/wait.js';
+import { calling, querying, trying, type OnTimeout, type Wait } from '../../client/wait.js';
 import { ClosedError, ConnectionError, DestroyedError, outcomeUnknown } from '../../core/errors.js';
 import { ONCE } from '../../core/limits.js';
 import { ANY_VERSION } from '../../core/znode.js';
@@ -23,16 +23,26 @@ import {
 import { follow } from '../../observables/follow.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 import { clearRemains, destroyed } from '../../synchronizer/cell/incarnation.js';
+import type { Holding } from '../../synchronizer/hold/body.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
 import { lastSerial, Line } from '../../synchronizer/line/line.js';
 import type { View } from '../../synchronizer/line/policy.js';
 import { Roster } from '../../synchronizer/line/roster.js';
-import { checkMode, checkNoOverflow, checkSize, type Permits, type SemaphoreState } from './permits.js';
+import { timeoutsIn } from '../../synchronizer/line/timeouts.js';
+import {
+  checkMode,
+  checkNoOverflow,
+  checkSize,
+  type Permits,
+  type Release,
+  type SemaphoreState,
+} from './permits.js';
 import { permitsPolicy } from './policy.js';
 import { Portions } from './portions.js';
 
 export class LeasedPermits implements Permits {
   readonly state$: Observable<SemaphoreState>;
+  readonly onTimeout: OnTimeout;
   readonly #site: Site;
   readonly #size: number;
   readonly #line: Line<StoredSize>;
@@ -61,6 +71,7 @@ export class LeasedPermits implements Permits {
     });
     this.#line = new Line(site, policy, { fair });
     this.#line.variant = String(size);
+    this.onTimeout = timeoutsIn(this.#line, 'permits');
     const roster = new Roster(this.#line);
     this.state$ = follow(
       site.runtime,
@@ -76,17 +87,11 @@ export class LeasedPermits implements Permits {
     );
   }
 
-  async acquire(
-    permits: number,
-    wait: Wait,
-    scoped: boolean,
-    unseen: boolean = false,
-  ): Promise<{ hold: Hold; release: () => Promise<void> }> {
+  acquire(permits: number, wait: Wait, release: Release): Promise<Holding<Hold>> {
     if (this.#life.is === 'destroyed') throw destroyed(this.#site, SEMAPHORE);
-    const hold = await this.#portions.acquire(permits, wait, scoped, unseen, () =>
+    return this.#portions.acquire(permits, wait, release, () =>
       this.#line.acquire(permitsClaim(permits), wait),
     );
-    return { hold, release: () => hold.release() };
   }
 
   release(permits: number): Promise<void> {
@@ -109,7 +114,7 @@ export class LeasedPermits implements Permits {
         return this.#changeSize(view, (size, held) => [Math.max(size, held), Math.min(size - held, 0)]);
       const ours = view.state ? available : available - Math.max(0, this.#sizeIn(view) - this.#size);
       if (ours <= 0 || ours === refused || view.admitted < view.contenders.length) return 0;
-      if (await trying(this.#site, ONCE, (wait) => this.acquire(ours, wait, false, true))) return ours;
+      if (await trying(this.#site, ONCE, (wait) => this.acquire(ours, wait, 'unseen'))) return ours;
       refused = ours;
     }
   }

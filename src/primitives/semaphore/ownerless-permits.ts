@@ -2,6 +2,7 @@
 import type { Observable } from 'rxjs';
 import type { Site } from '../../client/site.js';
 import type { Wait } from '../../client/wait.js';
+import { UnsupportedOperationError } from '../../core/errors.js';
 import type { Reader } from '../../core/reader.js';
 import type { Snapshot } from '../../format/cell.js';
 import { permitsClaim } from '../../format/contender-name.js';
@@ -9,6 +10,7 @@ import { SEMAPHORE, type Counter } from '../../format/semaphore.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
 import { WaitingLine } from '../../synchronizer/cell/waiting-line.js';
+import type { Holding } from '../../synchronizer/hold/body.js';
 import { Roster } from '../../synchronizer/line/roster.js';
 import { checkMode, checkNoOverflow, checkSize, type Permits, type SemaphoreState } from './permits.js';
 
@@ -62,7 +64,12 @@ export class OwnerlessPermits implements Permits {
     });
   }
 
-  async acquire(permits: number, wait: Wait): Promise<{ release: () => Promise<void> }> {
+  async acquire(permits: number, wait: Wait): Promise<Holding<undefined>> {
+    if (wait.limits.maxHoldMs !== undefined)
+      throw new UnsupportedOperationError(
+        'ownerless permits have no hold for maxHold to end',
+        this.#cell.site,
+      );
     const incarnation = await this.#cell.attach(wait);
     if (this.#unchecked) await this.#checkSize(incarnation, wait);
     const attempt = (): Promise<true | undefined> =>
@@ -76,7 +83,7 @@ export class OwnerlessPermits implements Permits {
     const waiters = await wait.query((session) => countWaiters(incarnation, session));
     if (waiters > 0 || !(await attempt()))
       await waitersOf(incarnation).update(permitsClaim(permits), attempt, wait);
-    return { release: () => this.release(permits) };
+    return { hold: undefined, release: () => this.release(permits) };
   }
 
   release(permits: number): Promise<void> {

@@ -1,10 +1,11 @@
 import type { Observable } from 'rxjs';
 import type { Site } from '../../client/site.js';
-import type { Wait } from '../../client/wait.js';
+import type { OnTimeout, Wait } from '../../client/wait.js';
 import { MAX_INT, MIN_INT } from '../../core/arguments.js';
 import { MismatchError } from '../../core/errors.js';
 import type { Snapshot } from '../../format/cell.js';
 import type { Sized } from '../../format/semaphore.js';
+import type { Holding } from '../../synchronizer/hold/body.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
 import type { LockState } from '../../synchronizer/line/roster.js';
 
@@ -16,16 +17,17 @@ export interface SemaphoreState extends LockState {
   readonly available: number;
 }
 
+/**
+ * How permits will be released: only through their hold, only by `release(n)` since nobody is given the hold, or in
+ * either way. A caller that has asked for the hold is taken to use it.
+ */
+export type Release = 'scoped' | 'unseen' | 'either' | 'by hold';
+
 /** What `Semaphore` needs of each of its two modes. */
 export interface Permits {
   readonly state$: Observable<SemaphoreState>;
-  /** `scoped` permits can be released only through the result. The hold of `unseen` ones is given to nobody. */
-  acquire(
-    permits: number,
-    wait: Wait,
-    scoped: boolean,
-    unseen?: boolean,
-  ): Promise<{ hold?: Hold; release: () => Promise<void> }>;
+  readonly onTimeout?: OnTimeout;
+  acquire(permits: number, wait: Wait, release: Release): Promise<Holding<Hold | undefined>>;
   release(permits: number): Promise<void>;
   available(): Promise<number>;
   queueLength(): Promise<number>;

@@ -88,10 +88,11 @@ export function permitsPolicy(site: Site, size: number, listener: Listener): Pol
       if (positionOf(contenders, sleeper.entry.name) < admitted) sleeper.watcher.wake();
     },
 
-    admitted({ session, path, folder, name }, { contenders }) {
+    admitted(entry, { contenders }) {
+      const { session, path, name } = entry;
       if (contenders.at(-1)!.name === name) return;
       // Tells the waiters behind that this node holds. If it has been released meanwhile, that tells them too.
-      void session.request({ op: 'setData', path, data: folder.data(), version: ANY_VERSION });
+      void session.request({ op: 'setData', path, data: entry.data(), version: ANY_VERSION });
     },
   };
 }

@@ -3,12 +3,14 @@ import type { Site } from '../../client/site.js';
 import type { Wait } from '../../client/wait.js';
 import { IllegalMonitorStateError } from '../../core/errors.js';
 import { permitsClaim } from '../../format/contender-name.js';
+import type { Holding } from '../../synchronizer/hold/body.js';
 import { Scope } from '../../synchronizer/hold/context.js';
 import { throwIfLost } from '../../synchronizer/hold/grant.js';
 import { GrantHold, type Hold } from '../../synchronizer/hold/hold.js';
 import { ObjectHolds } from '../../synchronizer/hold/object-holds.js';
 import { Task } from '../../synchronizer/hold/task.js';
 import type { LineGrant } from '../../synchronizer/line/line-grant.js';
+import type { Release } from './permits.js';
 
 /** The permits of one `acquire`. */
 interface Portion {
@@ -29,26 +31,26 @@ export class Portions {
     this.#portions = new ObjectHolds(site.runtime.platform, (permits) => this.release(permits));
   }
 
-  /** `scoped` permits can be released only through their hold, and `unseen` ones only by `release(n)`. */
   async acquire(
     permits: number,
     wait: Wait,
-    scoped: boolean,
-    unseen: boolean,
+    release: Release,
     take: () => Promise<LineGrant>,
-  ): Promise<Hold> {
+  ): Promise<Holding<Hold>> {
+    const scoped = release === 'scoped';
     const task = Task.of(Scope.current());
-    const grant = await this.#portions.admit(wait, take);
+    const grant = await this.#portions.admit(wait, scoped || release === 'by hold', take);
     const hold = new GrantHold(grant, () => {
       this.#portions.delete(portion);
       return grant.release();
     });
-    const portion: Portion = { grant, hold, task, unseen, weight: permits };
+    const portion: Portion = { grant, hold, task, unseen: release === 'unseen', weight: permits };
+    GrantHold.limit(hold, grant, this.#site, wait.limits.maxHoldMs);
     if (!scoped && permits === 0) {
       // It has waited its turn, and no `release(n)` would ever come for its node.
       await this.#site.runtime.whileReachable(hold.release());
     } else if (!scoped) this.#portions.add(portion);
-    return hold;
+    return { hold, grant, release: () => hold.release() };
   }
 
   async release(permits: number): Promise<void> {
@@ -90,6 +92,6 @@ export class Portions {
     portion.weight -= permits;
     this.#portions.lighten(permits);
     throwIfLost(portion.grant);
-    await portion.grant.entry.reduce(permitsClaim(portion.weight));
+    await portion.grant.reduce(permitsClaim(portion.weight));
   }
 }

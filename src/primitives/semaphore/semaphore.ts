@@ -2,21 +2,23 @@ import type { Observable } from 'rxjs';
 import type { Client } from '../../client/client.js';
 import { siteOf, type Site } from '../../client/site.js';
 import { trying, waiting } from '../../client/wait.js';
-import { checkBoolean, checkFunction, checkInteger, checkOptions, MIN_INT } from '../../core/arguments.js';
+import { checkBoolean, checkInteger, checkOptions, MIN_INT } from '../../core/arguments.js';
 import { UnsupportedOperationError } from '../../core/errors.js';
 import {
+  holdLimits,
   javaLimits,
   ONCE,
-  optionLimits,
   signalLimits,
   type AbortOptions,
-  type WaitOptions,
+  type HoldOptions,
+  type Limits,
 } from '../../core/limits.js';
 import { TimeUnit } from '../../core/time-unit.js';
-import { thenRelease, type Hold } from '../../synchronizer/hold/hold.js';
+import { runHeld, type Holding } from '../../synchronizer/hold/body.js';
+import type { Hold } from '../../synchronizer/hold/hold.js';
 import { LeasedPermits } from './leased-permits.js';
 import { OwnerlessPermits } from './ownerless-permits.js';
-import type { Permits, SemaphoreState } from './permits.js';
+import type { Permits, Release, SemaphoreState } from './permits.js';
 
 /** The options of a semaphore. */
 export interface SemaphoreOptions<Leased extends boolean = boolean> {
@@ -49,7 +51,7 @@ export class Semaphore<Leased extends boolean = true> {
   /** Does no I/O. Once a size is stored, acquiring is a `MismatchError` unless `permits` is that size, or the first. */
   constructor(client: Client, path: string, permits: number, options?: SemaphoreOptions<Leased>) {
     const { fair = false, leased = true } = checkOptions(options, 'fair', 'leased');
-    this.#site = siteOf(client, path);
+    this.#site = siteOf(client, path, this);
     this.#fair = checkBoolean('fair', fair);
     this.#leased = checkBoolean('leased', leased);
     const size = this.#checkSize(permits);
@@ -70,7 +72,7 @@ export class Semaphore<Leased extends boolean = true> {
   async acquire(...args: unknown[]): Promise<Acquired<Leased>> {
     const [permits, [options]] = splitPermits(args);
     const limits = signalLimits(options as AbortOptions | undefined);
-    const { hold } = await waiting(this.#site, limits, (wait) => this.#permits.acquire(permits, wait, false));
+    const { hold } = await this.#take(permits, limits, 'either');
     return hold as Acquired<Leased>;
   }
 
@@ -89,42 +91,33 @@ export class Semaphore<Leased extends boolean = true> {
   tryAcquire(permits: number, timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
   async tryAcquire(...args: unknown[]): Promise<boolean> {
     const [permits, rest] = splitPermits(args);
-    return (
-      (await trying(this.#site, javaLimits(rest, ONCE), (wait) =>
-        this.#permits.acquire(permits, wait, false, true),
-      )) !== undefined
-    );
+    return (await this.#try(permits, javaLimits(rest, ONCE), 'unseen')) !== undefined;
   }
 
   /** Like `tryAcquire`, but gives the hold, or `null`. With no timeout it makes one attempt. Leased permits only. */
-  tryHold(options?: WaitOptions): Promise<Hold | null>;
+  tryHold(options?: HoldOptions): Promise<Hold | null>;
   /** The same, for this many permits. */
-  tryHold(permits: number, options?: WaitOptions): Promise<Hold | null>;
+  tryHold(permits: number, options?: HoldOptions): Promise<Hold | null>;
   async tryHold(...args: unknown[]): Promise<Hold | null> {
     if (!this.#leased)
       throw new UnsupportedOperationError('ownerless permits have no Hold; use tryAcquire', this.#site);
     const [permits, [options]] = splitPermits(args);
-    const limits = optionLimits(options as WaitOptions | undefined, ONCE);
-    return (
-      (await trying(this.#site, limits, (wait) => this.#permits.acquire(permits, wait, false)))?.hold ?? null
-    );
+    const limits = holdLimits(options as HoldOptions | undefined, ONCE);
+    return (await this.#try(permits, limits, 'by hold'))?.hold ?? null;
   }
 
   /**
    * Runs `fn` with this many permits, and releases them when it settles. Rejects with `TimeoutError` if they
    * are not had in time, and with `HoldLostError` if they were lost, unless `fn` threw an error of its own.
    */
-  async withPermits<T>(
+  withPermits<T>(
     permits: number,
     fn: (hold: Acquired<Leased>) => T | PromiseLike<T>,
-    options?: WaitOptions,
+    options?: HoldOptions,
   ): Promise<T> {
-    checkInteger('permits', permits, 0);
-    checkFunction('fn', fn);
-    const { hold, release } = await waiting(this.#site, optionLimits(options), (wait) =>
-      this.#permits.acquire(permits, wait, true),
+    return runHeld(this.#site.runtime, fn as (hold: Hold | undefined) => T | PromiseLike<T>, () =>
+      this.#take(checkInteger('permits', permits, 0), holdLimits(options), 'scoped'),
     );
-    return thenRelease(() => fn(hold as Acquired<Leased>), release);
   }
 
   /** Returns permits. Leased ones must have been acquired through this object, or it is an `IllegalMonitorStateError`. */
@@ -175,6 +168,16 @@ export class Semaphore<Leased extends boolean = true> {
   /** Removes the semaphore from ZooKeeper. Waiters get `DestroyedError`; holders keep their permits until they release. */
   destroy(): Promise<void> {
     return this.#permits.destroy();
+  }
+
+  #take(permits: number, limits: Limits, release: Release): Promise<Holding<Hold | undefined>> {
+    const all = this.#permits;
+    return waiting(this.#site, limits, (wait) => all.acquire(permits, wait, release), all.onTimeout);
+  }
+
+  #try(permits: number, limits: Limits, release: Release): Promise<Holding<Hold | undefined> | undefined> {
+    const all = this.#permits;
+    return trying(this.#site, limits, (wait) => all.acquire(permits, wait, release), all.onTimeout);
   }
 
   #checkSize(permits: number): number {

@@ -1,7 +1,9 @@
+import type { Site } from '../../client/site.js';
 import type { Cancellation } from '../../core/cancellation.js';
 import { callersContext } from '../../core/context.js';
+import { HoldLostError } from '../../core/errors.js';
 import { noop, type Undo } from '../../core/undo.js';
-import type { Grant } from './grant.js';
+import type { Grant, Revocable } from './grant.js';
 
 /** A lock or permits that you have been granted. `await using` releases it. */
 export interface Hold extends AsyncDisposable {
@@ -36,6 +38,7 @@ export class GrantHold implements Hold {
   #signal: AbortSignal | undefined;
   #abort: ((reason: unknown) => void) | undefined;
   #stopListening: Undo = noop;
+  #stopTimer: Undo = noop;
 
   constructor(grant: Grant, onRelease: (hold: GrantHold) => Promise<void>) {
     this.#grant = grant;
@@ -47,11 +50,25 @@ export class GrantHold implements Hold {
     const onRelease = hold.#onRelease!;
     hold.#grant.isValid();
     hold.#stopListening();
+    hold.#stopTimer();
     hold.#grant = onto;
     hold.#onRelease = () => onto.release();
     hold.#hasMoved = true;
     if (hold.#signal) hold.#listen();
     return onRelease(hold);
+  }
+
+  /** Has `grant` revoked unless the hold is released in time. */
+  static limit(hold: GrantHold, grant: Revocable, site: Site, maxHoldMs: number | undefined): void {
+    if (maxHoldMs === undefined) return;
+    const why = `the hold was lost: it outlasted its maxHold of ${maxHoldMs} ms`;
+    const revoke = (): void => grant.revoke(new HoldLostError(why, site));
+    hold.#stopTimer = site.runtime.platform.after(maxHoldMs, revoke, true);
+  }
+
+  /** Asks the holder to stop, and leaves the hold valid. */
+  static abort(hold: GrantHold, reason: unknown): void {
+    if (!hold.signal.aborted) hold.#abort!(reason);
   }
 
   /** Made on demand: most holds are never asked for it, and an `AbortController` costs more than a hand-off. */
@@ -77,6 +94,7 @@ export class GrantHold implements Hold {
     // A lapse that nobody has noticed yet aborts the signal here.
     this.#grant.isValid();
     this.#stopListening();
+    this.#stopTimer();
     await onRelease?.(this);
   }
 
@@ -92,7 +110,8 @@ export class GrantHold implements Hold {
   }
 }
 
-function aborter(controller: AbortController): (reason: unknown) => void {
+/** Gives a function that aborts in the present async context, less its owner. */
+export function aborter(controller: AbortController): (reason: unknown) => void {
   const inContext = callersContext();
   return (reason) => inContext(() => controller.abort(reason));
 }
@@ -109,35 +128,16 @@ function whileInUse(signal: AbortSignal, abort: (reason: unknown) => void, lost:
   return stopListening;
 }
 
-class FencedHold extends GrantHold implements ExclusiveHold {
+/** The handle on an exclusive grant. */
+export class FencedHold extends GrantHold implements ExclusiveHold {
   readonly #grant: Grant;
 
-  constructor(grant: Grant, onRelease: () => Promise<void>) {
-    super(grant, onRelease);
+  constructor(grant: Grant) {
+    super(grant, () => grant.release());
     this.#grant = grant;
   }
 
   get fencingToken(): bigint {
     return this.#grant.token!;
   }
-}
-
-export function holdOn(grant: Grant, onRelease: () => Promise<void> = () => grant.release()): Hold {
-  return new (grant.token !== undefined ? FencedHold : GrantHold)(grant, onRelease);
-}
-
-/** Runs `body`, then releases. The body's own error wins over a lost hold's. */
-export async function thenRelease<T>(
-  body: () => T | PromiseLike<T>,
-  release: () => Promise<void>,
-): Promise<T> {
-  let result: T;
-  try {
-    result = await body();
-  } catch (error) {
-    await release().catch(noop);
-    throw error;
-  }
-  await release();
-  return result;
 }

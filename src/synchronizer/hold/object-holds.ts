@@ -3,7 +3,7 @@ import { Cancellation } from '../../core/cancellation.js';
 import { Gate } from '../../core/gate.js';
 import type { Platform } from '../../core/platform.js';
 import type { Undo } from '../../core/undo.js';
-import { discard, type Grant } from './grant.js';
+import { discard, type Grant, type Revocable } from './grant.js';
 import { GrantHold } from './hold.js';
 
 export const LONG_WAIT_MS = 5000;
@@ -16,9 +16,10 @@ export const LONG_WAIT_MS = 5000;
  * as much of the rest. It stays valid for as long as the object has its weight.
  *
  * While one of them is lost and unreleased, the object grants nothing. Otherwise the late call of whoever lost it
- * could not be told from that of the new holder.
+ * could not be told from that of the new holder. But the holder of a revoked one may hang for good, so callers who
+ * will release through their holds are let past it. A late call still ends the lost one first.
  */
-export class ObjectHolds<T extends { readonly grant: Grant; readonly weight: number }> {
+export class ObjectHolds<T extends { readonly grant: Revocable; readonly weight: number }> {
   readonly #all = new Map<T, Undo>();
   readonly #lost = new Set<T>();
   readonly #released = new Gate();
@@ -29,6 +30,8 @@ export class ObjectHolds<T extends { readonly grant: Grant; readonly weight: num
   #onLongWait: (() => void) | undefined;
   #weight = 0;
   #waiting = 0;
+  /** Since when callers have been waiting behind a hold, with no break. */
+  #behindSinceMs: number | undefined;
   #stopTimer: Undo | undefined;
 
   /**
@@ -53,6 +56,7 @@ export class ObjectHolds<T extends { readonly grant: Grant; readonly weight: num
       item.grant.lost.onCancel((error) => {
         this.#lost.add(item);
         for (const { lost } of this.#remainders.keys()) lost.cancel(error);
+        item.grant.revoked.onCancel(() => this.#released.open());
       }),
     );
     this.#review();
@@ -63,7 +67,7 @@ export class ObjectHolds<T extends { readonly grant: Grant; readonly weight: num
     if (!stopListening) return false;
     stopListening();
     this.#all.delete(item);
-    if (this.#lost.delete(item) && this.#lost.size === 0) this.#released.open();
+    if (this.#lost.delete(item)) this.#released.open();
     this.lighten(item.weight);
     this.#review();
     return true;
@@ -89,15 +93,15 @@ export class ObjectHolds<T extends { readonly grant: Grant; readonly weight: num
     return undefined;
   }
 
-  /** Takes a grant, at a moment when none of these holds is lost. */
-  async admit<G extends Grant>(wait: Wait, take: () => Promise<G>): Promise<G> {
+  /** Takes a grant, at a moment when none of these holds is lost. `byHold` says how the caller will release it. */
+  async admit<G extends Grant>(wait: Wait, byHold: boolean, take: () => Promise<G>): Promise<G> {
     this.#waiting++;
     this.#review();
     try {
       for (;;) {
-        while (this.#hasLost()) await wait.park((stop) => this.#released.opened(stop));
+        while (this.#bars(byHold)) await wait.park((stop) => this.#released.opened(stop));
         const grant = await take();
-        if (!this.#hasLost()) return grant;
+        if (!this.#bars(byHold)) return grant;
         void discard(grant);
       }
     } finally {
@@ -137,15 +141,27 @@ export class ObjectHolds<T extends { readonly grant: Grant; readonly weight: num
     return this.#lost.size > 0;
   }
 
+  #bars(byHold: boolean): boolean {
+    return this.#hasLost() && !(byHold && [...this.#lost].every(({ grant }) => grant.revoked.cancelled));
+  }
+
+  /** The timer outlasts a hand-off, since setting one costs as much as the rest of it. */
   #review(): void {
-    if (this.#onLongWait && this.#waiting > 0 && this.#all.size > 0) {
-      this.#stopTimer ??= this.#platform.after(LONG_WAIT_MS, () => {
-        this.#onLongWait?.();
-        this.#onLongWait = undefined;
-      });
-    } else {
+    if (!this.#onLongWait) return;
+    if (this.#waiting === 0 || this.#all.size === 0) this.#behindSinceMs = undefined;
+    else this.#behindSinceMs ??= this.#platform.now();
+    if (this.#behindSinceMs !== undefined)
+      this.#stopTimer ??= this.#platform.at(this.#behindSinceMs + LONG_WAIT_MS, () => this.#onTimer());
+    else if (this.#waiting === 0) {
       this.#stopTimer?.();
       this.#stopTimer = undefined;
     }
+  }
+
+  #onTimer(): void {
+    this.#stopTimer = undefined;
+    if (this.#platform.now() < (this.#behindSinceMs ?? Infinity) + LONG_WAIT_MS) return this.#review();
+    this.#onLongWait?.();
+    this.#onLongWait = undefined;
   }
 }

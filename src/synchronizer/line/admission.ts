@@ -70,12 +70,12 @@ export class Admission<S> implements Sleeper<S> {
 
   /**
    * Gives the entry's place once it is admitted on a valid lease, or `undefined` if someone deleted its node.
-   * `onBlocked` says that it has joined and must wait.
+   * `onBlocked` says that it has joined and must wait. `fields` go into its record.
    */
-  async run(unwanted: Cancellation, onBlocked: () => void): Promise<bigint | undefined> {
+  async run(unwanted: Cancellation, onBlocked: () => void, fields?: object): Promise<bigint | undefined> {
     const stopListening = unwanted.onCancel((reason) => this.stop.cancel(reason));
     try {
-      const place = await this.#waitForAdmission(await this.#join(), onBlocked);
+      const place = await this.#waitForAdmission(await this.#join(fields), onBlocked);
       const { session } = this.entry;
       while (!session.lease.isValid()) {
         if (!(await session.untilConnected(this.stop))) throw new SessionEnded();
@@ -106,8 +106,8 @@ export class Admission<S> implements Sleeper<S> {
   }
 
   /** The listing travels with the create, so a free lock costs one round trip. */
-  async #join(): Promise<View<S>> {
-    const joined = this.entry.join(this.stop);
+  async #join(fields: object | undefined): Promise<View<S>> {
+    const joined = this.entry.join(this.stop, fields);
     const early = this.look();
     // If the create fails, its error is the one to report.
     early.catch(noop);

@@ -47,6 +47,8 @@ export class Entry {
   transferable = true;
 
   #state: State = { is: 'joining' };
+  /** What its record has besides the folder's fields. */
+  #fields: object | undefined;
   #stopWatchingLease: Undo = noop;
   #stopAuditing: Undo = noop;
   #onDeleted: (() => void) | undefined;
@@ -78,6 +80,11 @@ export class Entry {
     return (this.#state as { stat: Stat }).stat;
   }
 
+  /** Its record. Whoever writes to the node starts from this. */
+  data(extra?: object): Buffer {
+    return this.folder.data({ ...this.#fields, ...extra });
+  }
+
   /**
    * Joins the end of the line. The first request is sent before this returns, so that the caller's next one
    * travels with it. After `stop`, a request that came to nothing is not repeated.
@@ -85,12 +92,8 @@ export class Entry {
   async join(stop?: Cancellation, fields?: object): Promise<void> {
     const { session, folder } = this;
     const { site } = folder;
-    const request = creation(
-      site.runtime,
-      this.#pathFor(this.claim, ''),
-      'ephemeralSequential',
-      folder.data(fields),
-    );
+    this.#fields = fields;
+    const request = creation(site.runtime, this.#pathFor(this.claim, ''), 'ephemeralSequential', this.data());
     for (let maker: FolderMaker | undefined; ;) {
       stop?.throwIfCancelled();
       const made = maker && session.share(`folder ${folder.path}`, () => maker!.attempt(session));
@@ -136,9 +139,10 @@ export class Entry {
     const { term } = session.lease;
     const heir = new Entry(folder, session, claim);
     const path = heir.#pathFor(claim, this.#suffix());
+    heir.#fields = this.#heirFields();
     // Set first: should the check fail on a repeat, an earlier copy may still have left the node.
     heir.#state = { is: 'waiting', path, stat: this.stat };
-    const writes = [presence(this.path), creation(folder.site.runtime, path, 'ephemeral', this.#heirData())];
+    const writes = [presence(this.path), creation(folder.site.runtime, path, 'ephemeral', heir.data())];
     try {
       const reply = await session.request({ op: 'multi', writes });
       if (failed(reply, 'NO_NODE', 'SESSION_ENDED'))
@@ -160,7 +164,8 @@ export class Entry {
     this.claim = claim;
     const swap = async (): Promise<boolean> => {
       const path = this.#pathFor(claim, this.#suffix());
-      const data = this.#heirData();
+      this.#fields = this.#heirFields();
+      const data = this.data();
       const writes: Write[] = [
         deletion(this.path),
         creation(this.folder.site.runtime, path, 'ephemeral', data),
@@ -252,8 +257,8 @@ export class Entry {
     return changed;
   }
 
-  #heirData(): Buffer {
-    return this.folder.data({ place: String(this.place) });
+  #heirFields(): object {
+    return { ...this.#fields, place: String(this.place) };
   }
 
   #suffix(): string {

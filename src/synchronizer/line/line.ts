@@ -3,12 +3,14 @@
  *
  * admission.ts argues why it is safe, and local-queue.ts how one client's callers share a node.
  */
+import { hostname } from 'node:os';
 import { perClient } from '../../client/runtime.js';
 import type { Site } from '../../client/site.js';
 import type { Wait } from '../../client/wait.js';
 import { detached } from '../../core/context.js';
 import type { Reader } from '../../core/reader.js';
 import type { Claim } from '../../format/contender-name.js';
+import { isShown } from '../../format/holder.js';
 import { readContenders, type Contender } from '../../format/line.js';
 import { encodeRecord } from '../../format/record.js';
 import { Neighbours } from './admission.js';
@@ -30,6 +32,7 @@ class Locals extends Neighbours {
 const locals = perClient<Locals>();
 
 let viewsBegun = 0;
+let thisProcess: { readonly host: string; readonly pid: number } | undefined;
 
 /** Any view with a higher serial has been read after this call. */
 export function lastSerial(): number {
@@ -80,14 +83,17 @@ export class Line<S = unknown> implements Host<S> {
     table.set(this.#key, here);
     // A try has a node of its own: a hand-off would take it past the other clients' waiters.
     const options = rejoining ?? (wait.isTry ? { isTry: true } : undefined);
-    const key = this.fair || options ? {} : `${here.era} ${claim.marker}${this.variant}`;
+    // A node has one label, so only callers with the same one share it.
+    const { label } = wait.call.limits;
+    const key =
+      this.fair || options ? {} : `${here.era} ${claim.marker}${this.variant}${label ? `\n${label}` : ''}`;
     let queue = here.queues.get(key) as LocalQueue<S> | undefined;
     if (!queue) {
       const onIdle = (): void => {
         if (here.queues.get(key) === queue && here.queues.delete(key) && here.queues.size === 0)
           table.delete(this.#key);
       };
-      queue = new LocalQueue(this, here, claim, options ?? {}, onIdle);
+      queue = new LocalQueue(this, here, claim, { ...options, label }, onIdle);
       here.queues.set(key, queue);
     }
     return detached(() => queue.join(wait, this));
@@ -111,6 +117,7 @@ export class Line<S = unknown> implements Host<S> {
   data(extra?: object): Buffer {
     return encodeRecord(this.policy.family, {
       name: this.site.runtime.settings.name,
+      ...(isShown(this.policy.family) && (thisProcess ??= { host: hostname(), pid: process.pid })),
       ...this.#fields,
       ...extra,
     });

@@ -9,6 +9,7 @@
 import type { Session } from '../../client/session.js';
 import type { Wait } from '../../client/wait.js';
 import { Cancellation } from '../../core/cancellation.js';
+import { diagnostics } from '../../core/diagnostics.js';
 import { afterContinuations } from '../../core/platform.js';
 import type { Reader } from '../../core/reader.js';
 import { noop, type Undo } from '../../core/undo.js';
@@ -17,6 +18,7 @@ import { Admission, type Neighbours } from './admission.js';
 import { Entry, type Folder } from './entry.js';
 import { LineGrant } from './line-grant.js';
 import type { Policy, View } from './policy.js';
+import { Tenure } from './tenure.js';
 
 /** How many callers one entry serves at most. The fencing token has room for 256. */
 const MAX_GRANTS = 64;
@@ -37,6 +39,8 @@ export interface Host<S> extends Folder {
 
 export interface QueueOptions {
   readonly isTry?: boolean;
+  /** What all its callers gave as their `label`. */
+  readonly label?: string | undefined;
   /** The id of its first entry, where someone else needs to recognise that. */
   readonly entryId?: string;
   /** Its first entry stands in the line, and must wait. */
@@ -51,6 +55,17 @@ interface Caller<S> {
   stopListening: Undo;
 }
 
+/** How an admitted entry is used. */
+interface Use {
+  readonly sinceMs: number;
+  /** How many callers it has been granted to. */
+  grants: number;
+  /** How many of them have it now. */
+  users: number;
+  readonly tenure: Tenure | undefined;
+  readonly undo: Undo;
+}
+
 export class LocalQueue<S> {
   /** That of the caller who was first when the last pursuit began. An earlier one's may have been destroyed since. */
   #host: Host<S>;
@@ -61,11 +76,8 @@ export class LocalQueue<S> {
   readonly #callers = new Set<Caller<S>>();
   /** Those who have yet to learn that they must wait. */
   readonly #unparked = new Set<Wait>();
-  /** The admitted entries, with how many callers each has been granted to, and how many of them have it now. */
-  readonly #held = new Map<
-    Entry,
-    { readonly sinceMs: number; grants: number; users: number; readonly undo: Undo }
-  >();
+  /** The admitted entries, oldest first. */
+  readonly #held = new Map<Entry, Use>();
   /** Each is an effort to get one more entry admitted. Oldest first. */
   readonly #pursuits: { readonly stop: Cancellation; done?: Promise<void>; isBlocked: boolean }[] = [];
   /**
@@ -107,7 +119,8 @@ export class LocalQueue<S> {
       if (this.#claim.mode === 'shared') for (const entry of this.#held.keys()) this.#handOn(entry, JOIN_MS);
       this.#advance();
       if (!this.#callers.has(caller)) return;
-      if (this.#isBlocked()) wait.park(noop);
+      this.#recount();
+      if (this.#isBlocked()) this.#park(wait);
       else this.#unparked.add(wait);
     });
   }
@@ -172,6 +185,7 @@ export class LocalQueue<S> {
     onAdmitted: (entry: Entry, place: bigint) => void,
   ): Promise<void> {
     const host = this.#host;
+    const { label } = this.#options;
     while (!stop.cancelled) {
       const id =
         this.#entryId ??
@@ -180,7 +194,9 @@ export class LocalQueue<S> {
       this.#entryId = undefined;
       let place: bigint | undefined;
       try {
-        place = await new Admission(host, this.#neighbours, entry, this.#hurry).run(stop, onBlocked);
+        place = await new Admission(host, this.#neighbours, entry, this.#hurry).run(stop, onBlocked, {
+          label,
+        });
       } catch (error) {
         await entry.discard();
         throw error;
@@ -193,14 +209,20 @@ export class LocalQueue<S> {
   #admit(entry: Entry, place: bigint): void {
     // Once the node has gone, with its session or from outside, the others must not wait for its holder to let go.
     const forget = (): void => this.#forget(entry);
-    entry.admit(place, this.#host.policy.onlyOrders ? undefined : forget);
-    const use = { sinceMs: this.#now(), grants: 0, users: 0, undo: entry.session.ended.onCancel(forget) };
+    const { onlyOrders } = this.#host.policy;
+    entry.admit(place, onlyOrders ? undefined : forget);
+    const tenure: Tenure | undefined = onlyOrders
+      ? undefined
+      : new Tenure(entry, () => (tenure === this.#oldest() ? this.unlisted : 0));
+    const undo = entry.session.ended.onCancel(forget);
+    const use = { sinceMs: this.#now(), grants: 0, users: 0, tenure, undo };
     this.#held.set(entry, use);
     this.#grantWhileRoom(entry);
     if (use.grants === 0) return void this.#retire(entry).catch(noop);
     this.#advance();
     if (this.#isBlocked()) this.#parkAll();
     void this.#abandonIfUnwanted();
+    this.#recount();
   }
 
   #handOn(entry: Entry, maxAgeMs: number): void {
@@ -221,11 +243,10 @@ export class LocalQueue<S> {
     const use = this.#held.get(entry)!;
     for (const caller of this.#callers) {
       if (use.grants >= MAX_GRANTS || (use.users > 0 && entry.claim.mode !== 'shared')) return;
-      caller.host.grantedAtMs = this.#now();
       use.users++;
-      this.#remove(caller).resolve(
-        new LineGrant(entry, use.grants++, this.#released, !this.#host.policy.onlyOrders),
-      );
+      const grant = new LineGrant(entry, use.tenure, this.#remove(caller).wait, use.grants++, this.#released);
+      caller.host.grantedAtMs = grant.sinceMs;
+      caller.resolve(grant);
     }
   }
 
@@ -250,18 +271,50 @@ export class LocalQueue<S> {
   }
 
   #forget(entry: Entry): void {
-    this.#held.get(entry)?.undo();
-    if (this.#held.delete(entry)) this.#advance();
+    const use = this.#held.get(entry);
+    if (!use) return;
+    use.undo();
+    use.tenure?.end();
+    this.#held.delete(entry);
+    this.#advance();
+    this.#recount();
+  }
+
+  /** The tenure that publishes how many callers have no node, so that they are counted once. */
+  #oldest(): Tenure | undefined {
+    for (const { tenure } of this.#held.values()) return tenure;
+    return undefined;
+  }
+
+  #recount(): void {
+    this.#oldest()?.recount();
+  }
+
+  #park(wait: Wait): void {
+    const { limits, id: holdId } = wait.call;
+    const { site, policy } = this.#host;
+    if (diagnostics.wait.isHeard() && !policy.onlyOrders && limits.timeoutMs !== 'once') {
+      const { mode } = this.#claim;
+      diagnostics.wait({
+        client: site.runtime.settings.name,
+        path: site.path,
+        mode,
+        holdId,
+        label: limits.label,
+      });
+    }
+    wait.park(noop);
   }
 
   #parkAll(): void {
-    for (const wait of this.#unparked) wait.park(noop);
+    for (const wait of this.#unparked) this.#park(wait);
     this.#unparked.clear();
   }
 
   #leave(caller: Caller<S>, reason: unknown): void {
     this.#remove(caller);
     const cleanUp = this.#abandonIfUnwanted();
+    this.#recount();
     if (cleanUp) void this.#host.site.runtime.whileReachable(cleanUp).then(() => caller.reject(reason));
     else caller.reject(reason);
   }

@@ -26,7 +26,7 @@ export async function settleTry<S>(
   const losers = index < view.admitted ? [] : await findLosers(entry, rule, view, index);
   if (!losers) return 'lost';
   const writes: Write[] = [
-    { op: 'setData', path: entry.path, data: folder.data(), version: 0 },
+    { op: 'setData', path: entry.path, data: entry.data(), version: 0 },
     ...losers.map(({ name }): Write => ({ op: 'delete', path: `${folder.path}/${name}`, version: 0 })),
   ];
   const reply = await session.request({ op: 'multi', writes });
