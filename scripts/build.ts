@@ -40,10 +40,18 @@ function pinClassNames(code: string): string {
   return code.replace(/^(?:export )?class (\w+) [^{]*\{/gm, "$& static name = '$1';");
 }
 
+let privateParts = 0;
+
+/** For tsc's default target, ES5, `#private` is an error even in types. Any private member keeps a class distinct. */
+function renamePrivateParts(types: string): string {
+  return types.replace(/^ +#private;/gm, () => `    private part${++privateParts};`);
+}
+
 rmSync('dist', { recursive: true, force: true });
 
 const forNode = compile('dist', 'commonjs', '--module commonjs --verbatimModuleSyntax false');
 await carry('p-queue', 'cjs', 'dist/converted/p-queue.js', forNode);
+for (const file of forNode) rewrite(file.replace(/js$/, 'd.ts'), renamePrivateParts);
 
 const forBundlers = compile('dist/esm', 'module', '--module esnext --declaration false --noCheck');
 await carry('node-zookeeper-client/lib/jute/index.js', 'esm', 'dist/esm/converted/jute.js', forBundlers);

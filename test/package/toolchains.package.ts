@@ -71,21 +71,15 @@ describe('Jest 29', () => {
 
 describe('TypeScript 5.4, with no skipLibCheck', () => {
   test.each([
-    ['commonjs', 'node10', 'main.ts', 'main.js'],
-    ['node16', 'node16', 'main.ts', 'main.js'],
-    ['node16', 'node16', 'main.mts', 'main.mjs'],
-  ])(
-    'with %s and %s compiles %s to a program that runs',
-    async (module, moduleResolution, source, output) => {
-      const folder = join(consumer.folder, `${module}-${source}`);
-      cpSync(join(consumer.folder, 'types/main.ts'), join(folder, source));
-      // The target and `strict` are those of `tsc --init`.
-      const compilerOptions = { module, moduleResolution, target: 'es2016', strict: true };
-      writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
-      await consumer.npx('tsc', '-p', folder);
-      expect(await consumer.node(join(folder, output))).toEqual([1, 2, 'TimeoutError']);
-    },
-  );
+    ['commonjs', 'node10', 'ts'],
+    ['node16', 'node16', 'ts'],
+    ['node16', 'node16', 'mts'],
+  ])('with %s and %s compiles a .%s file to a program that runs', async (module, resolution, extension) => {
+    const source = join(consumer.folder, `${module}.${extension}`);
+    cpSync(join(consumer.folder, 'types/main.ts'), source);
+    await consumer.npx('tsc', '--strict', '--module', module, '--moduleResolution', resolution, source);
+    expect(await consumer.node(source.replace(/ts$/, 'js'))).toEqual([1, 2, 'TimeoutError']);
+  });
 });
 
 describe('startZooKeeper', () => {
