@@ -4,6 +4,7 @@
  *     <path>/~state                  the state, as a record that also names the incarnation
  *     <path>/~<id>                   the incarnation's folder, at data version 0 for as long as it lives
  *     <path>/~<id>/receipt-<write>   ephemeral: this write went through
+ *     <path>/~<id>/bell              if the schema has one: touched by the changes that waiters care for, and by `destroy()`
  *     <path>/~<id>/turns             the line of writers, while they contend
  *     <path>/~<name>-<id>            a line of callers who wait for the state to change
  */
@@ -11,6 +12,7 @@ import type { CreateMode, Stat } from '../core/znode.js';
 import { decodeRecord, encodeRecord, parseRecord, type Fields } from './record.js';
 
 export const STATE_NODE = '~state';
+export const BELL = 'bell';
 /** How many of the latest writes the state lists. */
 export const RECENT_WRITES = 16;
 
@@ -21,11 +23,14 @@ export interface Schema {
   isValid(fields: Fields): boolean;
   /** The nodes to create inside the incarnation's folder, parents first. */
   readonly nodes?: Readonly<Record<string, CreateMode>>;
+  /** For a state that depends on when it was written, which its writer cannot know: gives what it then amounts to. */
+  stamp?(written: object, mtime: number): object;
 }
 
 /**
  * A state with `lingers` has a container for its folder. `destroy()` writes the last state into that, and leaves
  * it to the server for as long as waiters have nodes there. So one that is slow to look still learns its outcome.
+ * Its schema must have a persistent node, or the server would remove the folder of a living cell too.
  */
 export interface Lingering {
   readonly lingers?: true;
@@ -67,7 +72,13 @@ export function decodeState<S>(
     Array.isArray(fields.recent) &&
     schema.isValid(fields);
   const { id, recent, ...state } = decodeRecord(path, data, schema.kind, isValid);
-  return { id: id as string, recent: recent as string[], state: state as S, stat };
+  return snapshotOf(schema, { id: id as string, recent: recent as string[], state: state as S, stat });
+}
+
+/** A state as its readers see it. */
+export function snapshotOf<S>(schema: Schema, written: Snapshot<S>): Snapshot<S> {
+  if (!schema.stamp) return written;
+  return { ...written, state: schema.stamp(written.state as object, written.stat.mtime) as S };
 }
 
 /** Whether this is the state of another incarnation, which may be of any kind. */

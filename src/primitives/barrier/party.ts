@@ -140,7 +140,7 @@ export class Party {
       error instanceof DestroyedError &&
       'number' in this.#stage &&
       (await this.#incarnation.readLast(session));
-    const outcome = last ? outcomeOf(last, this.#arrived.number) : undefined;
+    const outcome = last ? outcomeOf(last.state, this.#arrived.number) : undefined;
     if (outcome === undefined) throw error;
     return outcome;
   }

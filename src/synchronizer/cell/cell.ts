@@ -3,7 +3,7 @@
  *
  * combiner.ts has the updates, committer.ts why each happens exactly once, and incarnation.ts what `destroy()` does.
  */
-import { concat, defer, ignoreElements, map, of, switchMap, takeWhile, type Observable } from 'rxjs';
+import { concat, defer, ignoreElements, map, of, switchMap, takeWhile, tap, type Observable } from 'rxjs';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { calling, Wait } from '../../client/wait.js';
@@ -11,7 +11,7 @@ import { DestroyedError } from '../../core/errors.js';
 import { FOREVER } from '../../core/limits.js';
 import { ownerless } from '../../core/ownerless.js';
 import type { Reader } from '../../core/reader.js';
-import { noop } from '../../core/undo.js';
+import type { Undo } from '../../core/undo.js';
 import type { Lingering, Schema, Snapshot } from '../../format/cell.js';
 import type { Family } from '../../format/contender-name.js';
 import { firstMatch } from '../../observables/first-match.js';
@@ -50,6 +50,10 @@ export class Cell<S extends object> {
     this.#options = options;
   }
 
+  get initial(): S {
+    return this.#options.initial;
+  }
+
   /** Creates the cell if there is none. */
   async attach(wait: Wait): Promise<Incarnation<S>> {
     return this.#isOpen() ? this.#attached! : (await this.#search(true, wait))!;
@@ -77,25 +81,48 @@ export class Cell<S extends object> {
     return (await this.query(readState, wait)) ?? this.#options.initial;
   }
 
-  /** Waits until the state passes the test. The state in which the cell was destroyed counts, if it lingers. */
-  async until(test: (state: S) => boolean, wait: Wait): Promise<S> {
-    const incarnation = await this.attach(wait);
-    const state = await this.get(wait);
+  /**
+   * Waits until the state passes the test. The state in which the cell was destroyed counts, if it lingers.
+   * `news` is for a caller who has just seen the state, and has a quieter stream than that of every change.
+   */
+  async until(
+    test: (state: S) => boolean,
+    wait: Wait,
+    news?: { readonly seen: S; readonly states: Observable<S> },
+  ): Promise<S> {
+    const state = news?.seen ?? (await this.get(wait));
     if (test(state)) return state;
     return wait.park(async (stop) => {
       stop.throwIfCancelled();
-      const leave = (state as Lingering).lingers ? attend(incarnation) : noop;
+      let leave: Undo | undefined;
+      // An object whose reads create nothing may attach only as it waits.
+      const attendOnce = (): void => {
+        if (this.#attached && (state as Lingering).lingers) leave ??= attend(this.#attached);
+      };
+      attendOnce();
       try {
-        return await firstMatch(this.states(), test, stop);
+        return await firstMatch((news?.states ?? this.states()).pipe(tap(attendOnce)), test, stop);
       } catch (error) {
         const last =
-          error instanceof DestroyedError && (await wait.query((session) => incarnation.readLast(session)));
-        if (last && test(last)) return last;
+          error instanceof DestroyedError &&
+          (await wait.query((session) => this.#attached!.readLast(session)));
+        if (last && test(last.state)) return last.state;
         throw error;
       } finally {
-        leave();
+        leave?.();
       }
     });
+  }
+
+  /** Attaches, and counts as a waiter while `body` runs. The node that says so is sent ahead of whatever `body` sends. */
+  async attending<T>(wait: Wait, body: (incarnation: Incarnation<S>) => Promise<T>): Promise<T> {
+    const incarnation = await this.attach(wait);
+    const leave = attend(incarnation);
+    try {
+      return await body(incarnation);
+    } finally {
+      leave();
+    }
   }
 
   /** Applies a change exactly once, as a call of its own unless `wait` is given. */

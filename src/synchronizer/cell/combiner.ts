@@ -29,6 +29,8 @@ export interface Step<S, R> {
   readonly writes?: readonly Write[];
   /** Its caller will look again, so the result need not be vouched for. */
   readonly isTentative?: true;
+  /** Hears the `mtime` of the write, before the result is given. A lost reply may leave that unknown. */
+  readonly onStamp?: (mtime: number) => void;
 }
 
 /** Must be pure: it runs again after each conflict. It runs in its caller's async context. */
@@ -173,7 +175,7 @@ export class Combiner<S extends object> {
     for (const { update } of steps) update.inFlight = false;
     const { path } = this.#incarnation.site;
     if (commit.is === 'applied') {
-      for (const { settle } of steps) settle();
+      for (const { settle } of steps) settle(commit.mtime);
       this.#turns.won();
       this.#guess = commit.snapshot && { snapshot: commit.snapshot, link };
     } else if (commit.is === 'conflict') {
@@ -197,7 +199,7 @@ export class Combiner<S extends object> {
     session: Session,
   ): {
     /** `writesEnd` is how many extra writes the batch has, up to and including this update's. */
-    steps: { update: Update<S>; settle: () => void; writesEnd: number }[];
+    steps: { update: Update<S>; settle: (mtime?: number) => void; writesEnd: number }[];
     state: S;
     writes: Write[];
     bytes: number;
@@ -205,7 +207,7 @@ export class Combiner<S extends object> {
     isTentative: boolean;
   } {
     const { runtime } = this.#incarnation.site;
-    const steps: { update: Update<S>; settle: () => void; writesEnd: number }[] = [];
+    const steps: { update: Update<S>; settle: (mtime?: number) => void; writesEnd: number }[] = [];
     const writes: Write[] = [];
     let state = base;
     let bytes = 0;
@@ -213,7 +215,7 @@ export class Combiner<S extends object> {
     for (const update of batch) {
       if (!this.#pending.has(update)) continue;
       if (update.startsBatch && steps.length > 0) break;
-      let settle: () => void;
+      let settle: (mtime?: number) => void;
       try {
         const step = update.context.runInAsyncScope(update.change, undefined, state, session);
         const added = step.writes?.reduce((sum, write) => sum + bytesOf(runtime, write), 0) ?? 0;
@@ -222,7 +224,10 @@ export class Combiner<S extends object> {
         if (step.isTentative) tentative++;
         state = step.state ?? state;
         writes.push(...(step.writes ?? []));
-        settle = () => this.#remove(update).resolve(step.result);
+        settle = (mtime) => {
+          if (mtime !== undefined) step.onStamp?.(mtime);
+          this.#remove(update).resolve(step.result);
+        };
       } catch (error) {
         // An error is an answer like any other: it stands only if the state that it saw was the real one.
         settle = () => this.#remove(update).reject(error);

@@ -5,18 +5,19 @@
  * deletes it. Receipts die with the session, so the state also lists its last few writes: after an expiry
  * that settles the matter, unless too many have followed.
  */
+import { EnsembleClock } from '../../client/ensemble-clock.js';
 import { failed } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import { creation, deletion } from '../../client/tree.js';
 import { applied, DROPPED, UNKNOWN, writeOnce, type Outcome } from '../../client/write-once.js';
 import type { Failure, Write } from '../../core/connection.js';
-import { outcomeUnknown } from '../../core/errors.js';
-import { RECENT_WRITES, receiptPath, type Snapshot } from '../../format/cell.js';
+import { DestroyedError, outcomeUnknown } from '../../core/errors.js';
+import { RECENT_WRITES, receiptPath, snapshotOf, type Snapshot } from '../../format/cell.js';
 import type { Incarnation } from './incarnation.js';
 
 export type Commit<S> =
   /** `snapshot` is the new state, where the reply has told us its version. */
-  | { readonly is: 'applied'; readonly snapshot: Snapshot<S> | undefined }
+  | { readonly is: 'applied'; readonly snapshot: Snapshot<S> | undefined; readonly mtime: number | undefined }
   /** Someone else wrote first, the request was lost, or one of the `conditions` failed. */
   | { readonly is: 'conflict' | 'dropped' | 'barred' }
   /** The server refused the extra write at `index`, or else the whole. */
@@ -78,6 +79,8 @@ export class Committer<S extends object> {
       ...(isFrugal ? [] : [...conditions, creation(site.runtime, receipt!, 'ephemeral')]),
       ...(previous ? [previous] : []),
     ];
+    const { link, platform } = session;
+    const sentAtMs = platform.now();
     const outcome = await writeOnce(site, session, { op: 'multi', writes: [...own, ...extra] }, (now) =>
       this.#check(now, now === session, base, id, receipt),
     );
@@ -85,8 +88,12 @@ export class Committer<S extends object> {
     if (outcome.is === 'dropped') return outcome;
     if (outcome.is === 'applied') {
       this.#receipt = receipt ? { session, path: receipt } : undefined;
-      const stat = outcome.value?.findLast((result, i) => i < swap.length && result.stat)?.stat;
-      return { is: 'applied', snapshot: stat && { id: base.id, state, recent, stat } };
+      const { value } = outcome;
+      if (typeof value !== 'object') return { is: 'applied', snapshot: undefined, mtime: value };
+      const stat = value.findLast((result, i) => i < swap.length && result.stat)!.stat!;
+      EnsembleClock.of(site.runtime).note(stat.mtime, sentAtMs, link);
+      const snapshot = snapshotOf(incarnation.schema, { id: base.id, state, recent, stat });
+      return { is: 'applied', snapshot, mtime: stat.mtime };
     }
     const { failure } = outcome;
     const { step = -1 } = failure;
@@ -101,18 +108,27 @@ export class Committer<S extends object> {
     return DROPPED;
   }
 
+  /** An applied write gives its `mtime`, if anything still shows that. */
   async #check(
     now: Session,
     isSameSession: boolean,
     base: Snapshot<S>,
     id: string,
     receipt: string | undefined,
-  ): Promise<Outcome<undefined>> {
-    const [kept, { recent, stat }] = await Promise.all([
+  ): Promise<Outcome<number | undefined>> {
+    const incarnation = this.#incarnation;
+    const [kept, found] = await Promise.all([
       receipt && now.read('exists', receipt),
-      this.#incarnation.read(now),
+      incarnation.read(now).catch(async (error: unknown) => {
+        // Whoever was waiting for this very write may have destroyed the cell since.
+        if (error instanceof DestroyedError && (await incarnation.readLast(now))?.recent.includes(id))
+          return 'last' as const;
+        throw error;
+      }),
     ]);
-    if (kept || recent.includes(id)) return applied(undefined);
+    if (kept || found === 'last') return applied(kept ? kept.ctime : undefined);
+    const { recent, stat } = found;
+    if (recent.includes(id)) return applied(recent.at(-1) === id ? stat.mtime : undefined);
     const writesSince = (stat.version - base.stat.version) >>> 0;
     return (receipt && isSameSession) || writesSince <= recent.length ? DROPPED : UNKNOWN;
   }

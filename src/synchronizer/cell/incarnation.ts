@@ -13,6 +13,7 @@ import { DestroyedError } from '../../core/errors.js';
 import type { Reader } from '../../core/reader.js';
 import { ANY_VERSION, NO_DATA } from '../../core/znode.js';
 import {
+  BELL,
   decodeState,
   encodeState,
   folderPath,
@@ -63,32 +64,46 @@ export class Incarnation<S extends object> {
   readonly id: string;
   readonly folder: string;
   readonly #statePath: string;
-  readonly #schema: Schema;
+  readonly schema: Schema;
 
   constructor(site: Site, schema: Schema, id: string) {
     this.site = site;
     this.id = id;
     this.folder = folderPath(site.path, id);
     this.#statePath = statePath(site.path);
-    this.#schema = schema;
+    this.schema = schema;
   }
 
-  async read(reader: Reader): Promise<Snapshot<S>> {
-    const stored = await reader.read('getData', this.#statePath);
+  async read(reader: Reader, how: 'read' | 'peek' = 'read'): Promise<Snapshot<S>> {
+    const stored = await reader[how]('getData', this.#statePath);
     if (!stored || isSuccessor(stored.data, this.id)) throw this.destroyed();
-    const snapshot = decodeState<S>(this.site.path, this.#schema, stored);
+    const snapshot = decodeState<S>(this.site.path, this.schema, stored);
     if (snapshot.id !== this.id) throw this.destroyed();
     return snapshot;
   }
 
-  /** The state in which it was destroyed, for as long as that lingers. */
-  async readLast(reader: Reader): Promise<S | undefined> {
+  /** Like `read`, but a reader that watches hears only of the writes that `ring`. */
+  async readAtBell(reader: Reader): Promise<Snapshot<S>> {
+    const [, snapshot] = await Promise.all([
+      reader.read('exists', `${this.folder}/${BELL}`),
+      this.read(reader, 'peek'),
+    ]);
+    return snapshot;
+  }
+
+  /** The step that wakes those who read at the bell. */
+  ring(): Write {
+    return { op: 'setData', path: `${this.folder}/${BELL}`, data: NO_DATA, version: ANY_VERSION };
+  }
+
+  /** The state in which it was destroyed, for as long as that lingers. Its `stat` is the folder's. */
+  async readLast(reader: Reader): Promise<Snapshot<S> | undefined> {
     const stored = await reader.peek('getData', this.folder);
-    return stored?.data.length ? decodeState<S>(this.site.path, this.#schema, stored).state : undefined;
+    return stored?.data.length ? decodeState<S>(this.site.path, this.schema, stored) : undefined;
   }
 
   encode(state: S, recent: readonly string[] = []): Buffer {
-    return encodeState(this.#schema, this.id, state, recent);
+    return encodeState(this.schema, this.id, state, recent);
   }
 
   /** The steps that replace `base`, and fail the multi if anyone has written since. */
@@ -104,13 +119,13 @@ export class Incarnation<S extends object> {
   }
 
   destroyed(): DestroyedError {
-    return destroyed(this.site, this.#schema);
+    return destroyed(this.site, this.schema);
   }
 
   /** Ends this incarnation, and clears away what it, or any whose `destroy()` was cut short, has left. */
   async destroy(session: Session): Promise<void> {
     for (let attempt = 1; !(await this.#end(session, attempt <= EXACT_ATTEMPTS));) attempt++;
-    await clearRemains(this.site, this.#schema, session);
+    await clearRemains(this.site, this.schema, session);
   }
 
   /** Gives false if the state changed under it. */
@@ -119,10 +134,18 @@ export class Incarnation<S extends object> {
     const last = await this.read(session).catch(() => undefined);
     const lingers = (last?.state as Lingering | undefined)?.lingers;
     const writes: Write[] = [
-      { op: 'setData', path: this.folder, data: lingers ? this.encode(last!.state) : NO_DATA, version: 0 },
+      {
+        op: 'setData',
+        path: this.folder,
+        data: lingers ? this.encode(last!.state) : NO_DATA,
+        version: 0,
+      },
       { ...deletion(this.#statePath), version: lingers && exactly ? last!.stat.version : ANY_VERSION },
     ];
-    const reply = await session.request({ op: 'multi', writes });
+    const ring = this.schema.nodes?.[BELL] ? [this.ring()] : [];
+    let reply = await session.request({ op: 'multi', writes: [...writes, ...ring] });
+    // Someone has deleted the bell.
+    if (!reply.ok && reply.step === writes.length) reply = await session.request({ op: 'multi', writes });
     if (!reply.ok && reply.code === 'BAD_VERSION' && reply.step === 1) return false;
     // Either of these means that it is destroyed already.
     if (!failed(reply, 'BAD_VERSION', 'NO_NODE')) valueOf(reply, this.site.path);
