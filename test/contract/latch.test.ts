@@ -81,6 +81,19 @@ onBothEnsembles((world) => {
       expect(await restarted.getCount()).toBe(20 - ids.length);
     });
 
+    test('says in toString what count it last saw, its own count-downs included', async () => {
+      const { path, latch, remote } = await setUp(4);
+      const saying = (count) => `CountDownLatch(${path})[Count = ${count}, as last seen]`;
+      await latch.countDown();
+      expect([String(latch), String(remote)]).toEqual([saying(3), saying(4)]);
+      await latch.countDown({ id: 'a' });
+      await remote.await(0, MILLISECONDS);
+      expect([String(latch), String(remote)]).toEqual([saying(2), saying(2)]);
+      await remote.countDown();
+      await latch.getCount();
+      expect(String(latch)).toBe(saying(1));
+    });
+
     test('forgets its ids when destroyed', async () => {
       const { zk, path, latch } = await setUp(2);
       await latch.countDown({ id: 'a' });

@@ -18,9 +18,10 @@ export interface CountDownOptions {
   readonly id?: string | undefined;
 }
 
-function decrement(state: LatchState, writes?: Write[]): Step<LatchState, void> {
-  if (state.remaining === 0) return { result: undefined };
-  return { result: undefined, state: { ...state, remaining: state.remaining - 1 }, writes };
+function decrement(state: LatchState, writes?: Write[]): Step<LatchState, LatchState> {
+  if (state.remaining === 0) return { result: state };
+  const lowered = { ...state, remaining: state.remaining - 1 };
+  return { result: lowered, state: lowered, writes };
 }
 
 /** A gate that opens, for good, when it has been counted down to zero from any processes. */
@@ -28,11 +29,12 @@ export class CountDownLatch {
   /** The count: now, and after each change. */
   readonly count$: Observable<number>;
   readonly #cell: Cell<LatchState>;
+  #seen: number;
 
   /** Does no I/O. The first use creates the latch, or attaches to one that was made with the same count. */
   constructor(client: Client, path: string, count: number) {
     const site = siteOf(client, path);
-    checkInteger('count', count, 0);
+    this.#seen = checkInteger('count', count, 0);
     this.#cell = new Cell<LatchState>(site, LATCH, {
       initial: { count, remaining: count, lingers: true },
       check({ state: stored }) {
@@ -41,7 +43,7 @@ export class CountDownLatch {
       },
     });
     this.count$ = this.#cell.states().pipe(
-      map(({ remaining }) => remaining),
+      map((state) => this.#countOf(state)),
       distinctUntilChanged(),
     );
   }
@@ -49,7 +51,7 @@ export class CountDownLatch {
   /** Lowers the count by one, exactly once even if a reply is lost. At zero it does nothing. */
   async countDown(options?: CountDownOptions): Promise<void> {
     const { id } = checkOptions(options, 'id');
-    if (id === undefined) return this.#cell.update((state) => decrement(state));
+    if (id === undefined) return void this.#countOf(await this.#cell.update((state) => decrement(state)));
     checkName('id', id);
     return calling(this.#cell.site, (wait) => this.#countOnce(id, wait));
   }
@@ -60,14 +62,14 @@ export class CountDownLatch {
   await(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
   async await(...args: unknown[]): Promise<boolean | void> {
     const opened = await trying(this.#cell.site, javaLimits(args, FOREVER), (wait) =>
-      this.#cell.until(({ remaining }) => remaining === 0, wait),
+      this.#cell.until((state) => this.#countOf(state) === 0, wait),
     );
     if (isTimed(args)) return opened !== undefined;
   }
 
   /** The count now. */
   async getCount(): Promise<number> {
-    return (await this.#cell.get()).remaining;
+    return this.#countOf(await this.#cell.get());
   }
 
   /**
@@ -78,12 +80,22 @@ export class CountDownLatch {
     return this.#cell.destroy();
   }
 
+  /** The count that this object last saw. It makes no request. */
+  toString(): string {
+    return `CountDownLatch(${this.#cell.site.path})[Count = ${this.#seen}, as last seen]`;
+  }
+
+  #countOf({ remaining }: LatchState): number {
+    this.#seen = Math.min(this.#seen, remaining);
+    return remaining;
+  }
+
   async #countOnce(id: string, wait: Wait): Promise<void> {
     const path = countedPath((await this.#cell.attach(wait)).folder, id);
     const writes = [creation(this.#cell.site.runtime, path, 'persistent')];
     while (!(await wait.query((session) => session.read('exists', path)))) {
       try {
-        return await this.#cell.update((state) => decrement(state, writes), wait);
+        return void this.#countOf(await this.#cell.update((state) => decrement(state, writes), wait));
       } catch (error) {
         // The same id is being counted elsewhere. Look again, in case that attempt comes to nothing.
         if (!isRefusal(error, 'NODE_EXISTS')) throw error;
