@@ -1,0 +1,69 @@
+/** How some work has ended, as fields of a record: with a value, with an error, or cancelled. */
+import type { ValueCodec } from '../core/codec.js';
+import { describe, quote } from '../core/describe.js';
+import { CancellationError, ExecutionError, MismatchError } from '../core/errors.js';
+import type { Fields } from './record.js';
+
+/** A failure must be recorded whatever its size, so a longer text is cut. Escaped, both still fit a node. */
+const MAX_TEXT = { name: 256, message: 65_536 };
+
+export interface StoredError {
+  readonly name: string;
+  readonly message: string;
+}
+
+export type Outcome =
+  /** JSON is kept as it is, and a codec's bytes as base64. `undefined` has neither field. */
+  | { readonly status: 'completed'; readonly value?: unknown; readonly base64?: string }
+  | { readonly status: 'failed'; readonly error: StoredError }
+  | { readonly status: 'cancelled' };
+
+export const CANCELLED: Outcome = { status: 'cancelled' };
+
+export function isOutcome({ status, base64, error }: Fields): boolean {
+  if (status === 'completed') return base64 === undefined || typeof base64 === 'string';
+  const { name, message } = (error ?? {}) as Fields;
+  return status === 'failed'
+    ? typeof name === 'string' && typeof message === 'string'
+    : status === 'cancelled';
+}
+
+/** Throws for a value that cannot be stored. */
+export function completedWith<T>(value: T, codec: ValueCodec<T>, path: string): Outcome {
+  if (value === undefined) return { status: 'completed' };
+  const data = codec.encode(value);
+  return codec.isJson
+    ? { status: 'completed', value: codec.decode(data, path) }
+    : { status: 'completed', base64: data.toString('base64') };
+}
+
+/** Takes anything that can be thrown. */
+export function failedWith(thrown: unknown): Outcome {
+  const { name, message } = (typeof thrown === 'string' ? { message: thrown } : (thrown ?? {})) as Fields;
+  const cut = (text: string, most: number): string =>
+    text.length > most ? `${text.slice(0, most - 1)}…` : text;
+  const error = {
+    name: cut(typeof name === 'string' ? name : 'Error', MAX_TEXT.name),
+    message: cut(typeof message === 'string' ? message : describe(thrown), MAX_TEXT.message),
+  };
+  return { status: 'failed', error };
+}
+
+/** An `Error` with the stored name and message. It has no frames, since those of this process would mislead. */
+export function errorFrom({ name, message }: StoredError): Error {
+  return Object.assign(new Error(message), { name, stack: `${name}: ${message}` });
+}
+
+/** What a future's `get` makes of an outcome: the value, or else an `ExecutionError` or a `CancellationError`. */
+export function resultOf<T>(outcome: Outcome, codec: ValueCodec<T>, path: string): T {
+  if (outcome.status === 'cancelled') throw new CancellationError('the future was cancelled', { path });
+  if (outcome.status === 'failed') {
+    const { name, message } = outcome.error;
+    const cause = errorFrom(outcome.error);
+    throw new ExecutionError(`the future failed with ${quote(`${name}: ${message}`)}`, { path, cause });
+  }
+  const { value, base64 } = outcome;
+  if ((codec.isJson ? base64 : value) !== undefined)
+    throw new MismatchError(`the value was stored ${codec.isJson ? 'with' : 'without'} a codec`, { path });
+  return base64 === undefined ? (value as T) : codec.decode(Buffer.from(base64, 'base64'), path);
+}
