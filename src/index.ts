@@ -7,7 +7,15 @@
  * @packageDocumentation
  */
 export { connect } from './client/connect.js';
-export { Client, type CreateOptions, type NodeData, type VersionOptions } from './client/client.js';
+export {
+  Client,
+  type CreateOptions,
+  type DeleteOptions,
+  type NodeData,
+  type SetDataOptions,
+  type VersionOptions,
+} from './client/client.js';
+export type { Operation, OperationResults } from './client/operations.js';
 export type { ClientState, ConnectOptions } from './client/options.js';
 
 export type { Codec, CodecOptions } from './core/codec.js';
@@ -30,9 +38,12 @@ export {
   ZooKeeperError,
   type ErrorDetails,
 } from './core/errors.js';
+export type { ExclusiveHold, Hold, WriteOptions } from './core/hold.js';
 export type { AbortOptions, WaitOptions } from './core/limits.js';
 export { TimeUnit } from './core/time-unit.js';
 export type { Acl, Auth, CreateMode, NodeEventType, Permission, Stat } from './core/znode.js';
+
+export { toNodeName } from './format/node-name.js';
 
 export {
   watchEvents,
@@ -43,7 +54,6 @@ export {
 export { watchChildren, watchData, watchExists } from './observables/watch-node.js';
 
 export type { LockState, Participant } from './synchronizer/line/roster.js';
-export type { ExclusiveHold, Hold } from './synchronizer/hold/hold.js';
 export { Task } from './synchronizer/hold/task.js';
 export type { SemaphoreState } from './primitives/semaphore/permits.js';
 

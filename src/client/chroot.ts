@@ -13,9 +13,11 @@ export function outOfChroot(chroot: string, path: string): string {
   return path.slice(chroot.length) || '/';
 }
 
-/** No caller reads the paths that a multi creates, so only a create's needs translating. */
+/** Translates the paths that a request has created. */
 export function replyOutOfChroot(chroot: string, request: Request, reply: Reply<unknown>): Reply<unknown> {
-  if (!reply.ok || request.op !== 'create') return reply;
-  const { path, stat } = reply.value as Results['create'];
-  return { ok: true, value: { path: outOfChroot(chroot, path), stat } };
+  const outward = <T extends { readonly path?: string }>(result: T): T =>
+    result.path === undefined ? result : { ...result, path: outOfChroot(chroot, result.path) };
+  if (!reply.ok) return reply;
+  if (request.op === 'multi') return { ok: true, value: (reply.value as Results['multi']).map(outward) };
+  return request.op === 'create' ? { ok: true, value: outward(reply.value as Results['create']) } : reply;
 }

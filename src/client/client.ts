@@ -1,25 +1,24 @@
 import { defer, of, type Observable } from 'rxjs';
-import {
-  checkBoolean,
-  checkBytes,
-  checkInteger,
-  checkOptions,
-  MIN_INT,
-  wantedText,
-} from '../core/arguments.js';
-import type { ReplyTo, Request } from '../core/connection.js';
-import { outcomeUnknown, ZooKeeperError } from '../core/errors.js';
+import { checkBoolean, checkOptions } from '../core/arguments.js';
+import type { WriteOptions } from '../core/hold.js';
 import { ownerless } from '../core/ownerless.js';
-import { checkPath, parentOf } from '../core/paths.js';
+import { checkPath } from '../core/paths.js';
 import type { Reader } from '../core/reader.js';
-import { ANY_VERSION, MAX_DATA_BYTES, type CreateMode, type Stat } from '../core/znode.js';
+import type { CreateMode, Stat } from '../core/znode.js';
+import {
+  checkCreate,
+  checkDelete,
+  checkOperations,
+  checkSetData,
+  type Operation,
+  type OperationResults,
+} from './operations.js';
 import type { ClientState } from './options.js';
-import { errorOf, failed, valueOf } from './replies.js';
+import { PlainWriter } from './plain-writer.js';
+import { deleteRecursively } from './recursive-delete.js';
+import { errorOf } from './replies.js';
 import { registerClient, type Runtime } from './runtime.js';
-import type { Site } from './site.js';
-import { creation, ensureBranch, replacement } from './tree.js';
-import { calling, querying, type Wait } from './wait.js';
-import { writeOnce } from './write-once.js';
+import { querying } from './wait.js';
 
 /** A znode's contents. */
 export interface NodeData {
@@ -32,29 +31,34 @@ export interface NodeData {
 }
 
 /** The options of `Client.create`. */
-export interface CreateOptions {
+export interface CreateOptions extends WriteOptions {
   /** Default: `'persistent'`. */
   readonly mode?: CreateMode | undefined;
   /** Whether to create missing ancestors, as persistent nodes. Default: false. */
   readonly parents?: boolean | undefined;
 }
 
-/** The options of `Client.setData` and `Client.delete`. */
-export interface VersionOptions {
+/** What the options of `Client.setData` and `Client.delete` share. */
+export interface VersionOptions extends WriteOptions {
   /** Fail with `BAD_VERSION` unless the node has this version. Default: any. */
   readonly version?: number | undefined;
 }
 
-const MODES = ['persistent', 'ephemeral', 'persistentSequential', 'ephemeralSequential', 'container'];
+/** The options of `Client.setData`. */
+export interface SetDataOptions extends VersionOptions {
+  /** Whether to create the node if it is missing, with its ancestors, as persistent nodes. Default: false. */
+  readonly create?: boolean | undefined;
+}
+
+/** The options of `Client.delete`. */
+export interface DeleteOptions extends VersionOptions {
+  /** Whether to delete all that is below the node too. That is not atomic. Default: false. */
+  readonly recursive?: boolean | undefined;
+}
 
 export async function readNode(reader: Reader, path: string): Promise<NodeData | null> {
   const found = await reader.read('getData', path);
   return found && { data: found.data, version: found.stat.version, stat: found.stat };
-}
-
-function versionOf(options: VersionOptions | undefined): number {
-  const { version = ANY_VERSION } = checkOptions(options, 'version');
-  return checkInteger('version', version, MIN_INT);
 }
 
 /**
@@ -92,27 +96,11 @@ export class Client implements AsyncDisposable {
 
   /** Creates a znode and gives its path, which for a sequential node ends in its number. */
   async create(path: string, data: string | Uint8Array = '', options?: CreateOptions): Promise<string> {
-    const { mode = 'persistent', parents = false } = checkOptions(options, 'mode', 'parents');
-    if (!MODES.includes(mode)) throw new RangeError(wantedText('mode', `one of ${MODES.join(', ')}`, mode));
+    const { mode, parents = false, ifHeld } = checkOptions(options, 'mode', 'parents', 'ifHeld');
+    const create = checkCreate(this.#runtime, { path, data, mode });
     checkBoolean('parents', parents);
-    const runtime = this.#runtime;
-    const checked = checkPath(path);
-    // To ZooKeeper, a sequential '/jobs/' means a child of /jobs that is named by its number alone.
-    const target = mode.endsWith('Sequential') ? path : checked;
-    const request = creation(runtime, target, mode, checkBytes('data', data, MAX_DATA_BYTES));
-    const parent = parentOf(target);
-    const { chroot } = runtime.settings;
-    const site = { runtime, path };
-    return calling(site, async (wait) => {
-      for (;;) {
-        const reply = await write(site, request, wait);
-        // A chroot that has been deleted is made again, as `connect` would.
-        const mayMakeParent = parent === '/' ? chroot !== '' : parents;
-        if (!failed(reply, 'NO_NODE') || !mayMakeParent) return valueOf(reply, path).path;
-        const branch = parent === '/' ? chroot : chroot + parent;
-        await wait.read(wait.inSession((session) => ensureBranch(runtime, session, branch)));
-      }
-    });
+    const site = { runtime: this.#runtime, path };
+    return PlainWriter.run(site, ifHeld, (writer) => writer.create(create, parents));
   }
 
   /** Reads a znode, or gives `null` if it is absent. */
@@ -122,25 +110,41 @@ export class Client implements AsyncDisposable {
   }
 
   /** Replaces a znode's data, and gives its new metadata. With `version`, this is a compare-and-set. */
-  async setData(path: string, data: string | Uint8Array, options?: VersionOptions): Promise<Stat> {
-    const site = { runtime: this.#runtime, path: checkPath(path) };
-    const bytes = checkBytes('data', data, MAX_DATA_BYTES);
-    const version = versionOf(options);
-    const writes = version === ANY_VERSION ? [] : replacement(site.path, bytes, version);
-    return calling(site, async (wait) => {
-      if (writes.length > 1)
-        return valueOf(await write(site, { op: 'multi', writes }, wait), site.path).at(-1)!.stat!;
-      const reply = await write(site, { op: 'setData', path: site.path, data: bytes, version }, wait);
-      if (failed(reply, 'NO_AUTH')) await refuseIfFolder(site, wait);
-      return valueOf(reply, site.path);
-    });
+  async setData(path: string, data: string | Uint8Array, options?: SetDataOptions): Promise<Stat> {
+    const { version, create = false, ifHeld } = checkOptions(options, 'version', 'create', 'ifHeld');
+    const setData = checkSetData({ path, data, version });
+    if (checkBoolean('create', create) && version !== undefined)
+      throw new TypeError('a node that is missing has no version, so give either create or version');
+    const site = { runtime: this.#runtime, path: setData.path };
+    return PlainWriter.run(site, ifHeld, (writer) => writer.setData(setData, create));
   }
 
-  /** Deletes a znode that has no children. An absent one is the `ZooKeeperError` `NO_NODE`. */
-  async delete(path: string, options?: VersionOptions): Promise<void> {
-    const site = { runtime: this.#runtime, path: checkPath(path) };
-    const request = { op: 'delete', path: site.path, version: versionOf(options) } as const;
-    valueOf(await calling(site, (wait) => write(site, request, wait)), site.path);
+  /** Deletes a znode, which must have no children unless `recursive`. An absent one is the `ZooKeeperError` `NO_NODE`. */
+  async delete(path: string, options?: DeleteOptions): Promise<void> {
+    const { version, recursive = false, ifHeld } = checkOptions(options, 'version', 'recursive', 'ifHeld');
+    const deletion = checkDelete({ path, version });
+    if (checkBoolean('recursive', recursive) && deletion.path === '/')
+      throw new RangeError("a recursive delete of '/' would delete everything; name a node below it");
+    const site = { runtime: this.#runtime, path: deletion.path };
+    await PlainWriter.run<unknown>(site, ifHeld, (writer) =>
+      recursive ? deleteRecursively(writer, deletion) : writer.delete(deletion),
+    );
+  }
+
+  /**
+   * Commits all of the operations or none, and gives one result for each. If one is refused, the `ZooKeeperError`
+   * has its `code`, `path` and `index`.
+   */
+  async transaction<const T extends readonly Operation[]>(
+    operations: T,
+    options?: WriteOptions,
+  ): Promise<OperationResults<T>> {
+    const { ifHeld } = checkOptions(options, 'ifHeld');
+    const writes = checkOperations(this.#runtime, operations);
+    const site = { runtime: this.#runtime, path: writes[0]?.path ?? '/' };
+    return (await PlainWriter.run(site, ifHeld, (writer) =>
+      writer.transaction(writes),
+    )) as OperationResults<T>;
   }
 
   /** Gives a znode's metadata, or `null` if it is absent. */
@@ -169,27 +173,4 @@ export class Client implements AsyncDisposable {
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
-}
-
-/** A plain node has no room for a receipt, so a lost reply leaves the outcome unknown. */
-async function write<R extends Request>(site: Site, request: R, wait: Wait): Promise<ReplyTo<R>> {
-  for (;;) {
-    const outcome = await wait.outcome(
-      wait.inSession((session) => writeOnce(site, session, { ...request, inOrder: true })),
-    );
-    if (outcome.is === 'applied') return { ok: true, value: outcome.value };
-    if (outcome.is === 'refused') return outcome.failure;
-    if (outcome.is === 'unknown') throw outcomeUnknown(site.path, site.runtime.recentFailure());
-  }
-}
-
-/** The containers that the library makes have an ACL that lets nobody write. No stat tells them from other nodes. */
-async function refuseIfFolder(site: Site, wait: Wait): Promise<void> {
-  const stat = await wait.query((session) => session.read('exists', site.path)).catch(() => null);
-  if (stat?.version !== 0 || stat.dataLength > 0 || stat.cversion === 0) return;
-  throw new ZooKeeperError(
-    'NO_AUTH',
-    "the ACL does not allow this write. If the node was made as a primitive's folder, it is a container, which ZooKeeper removes with its data once it is empty: create it before the primitive's first use, or keep the data in another node (NO_AUTH)",
-    site,
-  );
 }

@@ -137,20 +137,22 @@ export async function isThere(session: Session, path: string): Promise<boolean> 
   return failed(reply, 'NO_AUTH') || valueOrNull(reply, path) !== null;
 }
 
-/** Deletes nodes and all below them, a batch at a time so that the client's other requests get through. */
+/** Cuts steps into multis that are small enough for the client's other requests to get through. */
+export function* batchesOf(runtime: Runtime, writes: readonly Write[]): Generator<Write[]> {
+  for (let from = 0, to = 0; from < writes.length; from = to) {
+    for (let bytes = 0; bytes < BATCH_BYTES / 2 && to < writes.length;)
+      bytes += bytesOf(runtime, writes[to++]!);
+    yield writes.slice(from, to);
+  }
+}
+
+/** Deletes nodes and all below them, whatever replies are lost. */
 export async function deleteBranches(
   runtime: Runtime,
   session: Session,
   paths: readonly string[],
 ): Promise<void> {
-  for (let from = 0; from < paths.length;) {
-    const writes: Write[] = [];
-    for (
-      let bytes = 0;
-      bytes < BATCH_BYTES / 2 && from < paths.length;
-      bytes += bytesOf(runtime, writes.at(-1)!)
-    )
-      writes.push(deletion(paths[from++]!));
+  for (const writes of batchesOf(runtime, paths.map(deletion))) {
     const reply = writes.length > 1 ? await session.request({ op: 'multi', writes }) : undefined;
     if (reply && failed(reply, 'SESSION_ENDED')) throw new SessionEnded();
     if (!reply?.ok) await Promise.all(writes.map(({ path }) => deleteBranch(runtime, session, path)));

@@ -158,7 +158,10 @@ export class CancellationError extends CoordinationError {
 }
 
 /** The server said no. `code` is its reason: `NO_NODE`, `BAD_VERSION`, `NO_AUTH` and so on. */
-export class ZooKeeperError extends CoordinationError {}
+export class ZooKeeperError extends CoordinationError {
+  /** After a `transaction`: the place in the list of the operation that was refused. */
+  declare readonly index?: number;
+}
 
 const REFUSALS: Partial<Record<FailureCode, string>> = {
   NO_NODE: 'the node or its parent does not exist',

@@ -1,6 +1,7 @@
 import type { Client } from '../../client/client.js';
 import { siteOf } from '../../client/site.js';
 import { wanted } from '../../core/arguments.js';
+import type { WriteOptions } from '../../core/hold.js';
 import { LONG } from '../../format/atomic.js';
 import { Atomic, type Storage } from './atomic.js';
 
@@ -31,32 +32,32 @@ export class AtomicLong extends Atomic<bigint, bigint | number> {
   }
 
   /** Adds, and gives the new value. */
-  async addAndGet(delta: bigint | number): Promise<bigint> {
-    return this.updateAndGet(adding(delta));
+  async addAndGet(delta: bigint | number, options?: WriteOptions): Promise<bigint> {
+    return this.updateAndGet(adding(delta), options);
   }
 
   /** Adds, and gives the old value. */
-  async getAndAdd(delta: bigint | number): Promise<bigint> {
-    return this.getAndUpdate(adding(delta));
+  async getAndAdd(delta: bigint | number, options?: WriteOptions): Promise<bigint> {
+    return this.getAndUpdate(adding(delta), options);
   }
 
   /** Adds one, and gives the new value. No two callers get the same. */
-  incrementAndGet(): Promise<bigint> {
-    return this.addAndGet(1n);
+  incrementAndGet(options?: WriteOptions): Promise<bigint> {
+    return this.addAndGet(1n, options);
   }
 
   /** Adds one, and gives the old value. */
-  getAndIncrement(): Promise<bigint> {
-    return this.getAndAdd(1n);
+  getAndIncrement(options?: WriteOptions): Promise<bigint> {
+    return this.getAndAdd(1n, options);
   }
 
   /** Subtracts one, and gives the new value. */
-  decrementAndGet(): Promise<bigint> {
-    return this.addAndGet(-1n);
+  decrementAndGet(options?: WriteOptions): Promise<bigint> {
+    return this.addAndGet(-1n, options);
   }
 
   /** Subtracts one, and gives the old value. */
-  getAndDecrement(): Promise<bigint> {
-    return this.getAndAdd(-1n);
+  getAndDecrement(options?: WriteOptions): Promise<bigint> {
+    return this.getAndAdd(-1n, options);
   }
 }

@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
 import type { Site } from '../../client/site.js';
-import { checkFunction } from '../../core/arguments.js';
+import { checkFunction, checkOptions } from '../../core/arguments.js';
+import type { WriteOptions } from '../../core/hold.js';
 import type { Schema } from '../../format/cell.js';
 import type { Fields } from '../../format/record.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
+import type { Change } from '../../synchronizer/cell/combiner.js';
 
 /** @internal How an atomic's value is kept in its record. */
 export interface Storage<T, In> {
@@ -42,48 +44,48 @@ export class Atomic<T extends In, In = T> {
   }
 
   /** Sets the value. */
-  async set(value: In): Promise<void> {
+  async set(value: In, options?: WriteOptions): Promise<void> {
     const state = this.#storage.store(value);
-    await this.#cell.update(() => ({ result: undefined, state }));
+    await this.#write(() => ({ result: undefined, state }), options);
   }
 
   /** Sets the value, and gives the one it replaced. */
-  async getAndSet(value: In): Promise<T> {
+  async getAndSet(value: In, options?: WriteOptions): Promise<T> {
     const state = this.#storage.store(value);
-    return this.#cell.update((before) => ({ result: this.#storage.load(before), state }));
+    return this.#write((before) => ({ result: this.#storage.load(before), state }), options);
   }
 
   /** Sets the value if it equals `expected` when both are encoded, and gives whether it did. */
-  async compareAndSet(expected: In, value: In): Promise<boolean> {
+  async compareAndSet(expected: In, value: In, options?: WriteOptions): Promise<boolean> {
     const wanted = this.#storage.store(expected);
-    return isDeepStrictEqual(await this.#exchange(wanted, value), wanted);
+    return isDeepStrictEqual(await this.#exchange(wanted, value, options), wanted);
   }
 
   /** Like `compareAndSet`, but gives the value that it found. */
-  async compareAndExchange(expected: In, value: In): Promise<T> {
-    return this.#storage.load(await this.#exchange(this.#storage.store(expected), value));
+  async compareAndExchange(expected: In, value: In, options?: WriteOptions): Promise<T> {
+    return this.#storage.load(await this.#exchange(this.#storage.store(expected), value, options));
   }
 
   /** Applies `fn`, and gives the new value. `fn` must be synchronous and pure, as it may run more than once. */
-  async updateAndGet(fn: (value: T) => In): Promise<T> {
-    return this.#storage.load((await this.#update(fn)).after);
+  async updateAndGet(fn: (value: T) => In, options?: WriteOptions): Promise<T> {
+    return this.#storage.load((await this.#update(fn, options)).after);
   }
 
   /** Like `updateAndGet`, but gives the value it replaced. */
-  async getAndUpdate(fn: (value: T) => In): Promise<T> {
-    return this.#storage.load((await this.#update(fn)).before);
+  async getAndUpdate(fn: (value: T) => In, options?: WriteOptions): Promise<T> {
+    return this.#storage.load((await this.#update(fn, options)).before);
   }
 
   /** Sets the value to `fn(value, operand)`, and gives the new value. */
-  async accumulateAndGet(operand: T, fn: (value: T, operand: T) => In): Promise<T> {
+  async accumulateAndGet(operand: T, fn: (value: T, operand: T) => In, options?: WriteOptions): Promise<T> {
     checkFunction('fn', fn);
-    return this.updateAndGet((value) => fn(value, operand));
+    return this.updateAndGet((value) => fn(value, operand), options);
   }
 
   /** Like `accumulateAndGet`, but gives the value it replaced. */
-  async getAndAccumulate(operand: T, fn: (value: T, operand: T) => In): Promise<T> {
+  async getAndAccumulate(operand: T, fn: (value: T, operand: T) => In, options?: WriteOptions): Promise<T> {
     checkFunction('fn', fn);
-    return this.getAndUpdate((value) => fn(value, operand));
+    return this.getAndUpdate((value) => fn(value, operand), options);
   }
 
   /** Removes it from ZooKeeper. Objects that have used it get `DestroyedError`. */
@@ -91,19 +93,26 @@ export class Atomic<T extends In, In = T> {
     return this.#cell.destroy();
   }
 
-  #exchange(expected: Fields, value: In): Promise<Fields> {
+  #exchange(expected: Fields, value: In, options: WriteOptions | undefined): Promise<Fields> {
     const next = this.#storage.store(value);
-    return this.#cell.update((found) => ({
-      result: found,
-      state: isDeepStrictEqual(found, expected) ? next : found,
-    }));
+    return this.#write(
+      (found) => ({ result: found, state: isDeepStrictEqual(found, expected) ? next : found }),
+      options,
+    );
   }
 
-  #update(fn: (value: T) => In): Promise<{ before: Fields; after: Fields }> {
+  #update(
+    fn: (value: T) => In,
+    options: WriteOptions | undefined,
+  ): Promise<{ before: Fields; after: Fields }> {
     checkFunction('fn', fn);
-    return this.#cell.update((before) => {
+    return this.#write((before) => {
       const after = this.#storage.store(fn(this.#storage.load(before)));
       return { result: { before, after }, state: after };
-    });
+    }, options);
+  }
+
+  #write<R>(change: Change<Fields, R>, options: WriteOptions | undefined): Promise<R> {
+    return this.#cell.updateIfHeld(change, checkOptions(options, 'ifHeld').ifHeld);
   }
 }

@@ -212,6 +212,10 @@ export class Owner implements Revocable {
     return 'grant' in this.#state && this.#state.grant.isValid() && !this.lost.cancelled;
   }
 
+  nodes(): Entry[] {
+    return [this.entry];
+  }
+
   /** Gives up the exclusive side for good. */
   release(): Promise<void> {
     if ('wait' in this.#state)

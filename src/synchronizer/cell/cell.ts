@@ -4,10 +4,12 @@
  * combiner.ts has the updates, committer.ts why each happens exactly once, and incarnation.ts what `destroy()` does.
  */
 import { concat, defer, ignoreElements, map, of, switchMap, takeWhile, tap, type Observable } from 'rxjs';
+import { guarding, type Guard } from '../../client/guard.js';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { calling, Wait } from '../../client/wait.js';
 import { DestroyedError } from '../../core/errors.js';
+import type { Hold } from '../../core/hold.js';
 import { FOREVER } from '../../core/limits.js';
 import { ownerless } from '../../core/ownerless.js';
 import type { Reader } from '../../core/reader.js';
@@ -132,6 +134,12 @@ export class Cell<S extends object> {
     return wait.outcome(this.submit(change, wait));
   }
 
+  /** Like `update`, but with a hold it writes only while that stands. */
+  updateIfHeld<R>(change: Change<S, R>, hold: Hold | undefined): Promise<R> {
+    if (hold === undefined) return this.update(change);
+    return guarding(this.site, hold, (guard) => this.update(guarded(change, guard)));
+  }
+
   /**
    * Like `update` on an attached cell, but it stays to the end although the ensemble is unreachable and the caller
    * has left. `justRead` saves it a read.
@@ -242,6 +250,21 @@ export class Cell<S extends object> {
     if (checks && !this.#attached) this.#options.check?.(found);
     return (this.#attached ??= new Incarnation(this.site, this.#schema, found.id));
   }
+}
+
+function guarded<S, R>(change: Change<S, R>, guard: Guard): Change<S, R> {
+  return (...seen) => {
+    const checks = guard.checks();
+    const step = change(...seen);
+    return {
+      ...step,
+      writes: [...checks, ...(step.writes ?? [])],
+      refused: (failure, index) =>
+        index < checks.length
+          ? guard.refused(failure, index)
+          : step.refused?.(failure, index - checks.length),
+    };
+  };
 }
 
 async function readState<S extends object>(incarnation: Incarnation<S>, reader: Reader): Promise<S> {

@@ -12,7 +12,7 @@ import type { Session } from '../../client/session.js';
 import { BATCH_BYTES, bytesOf } from '../../client/tree.js';
 import { Wait } from '../../client/wait.js';
 import type { Cancellation } from '../../core/cancellation.js';
-import type { Write } from '../../core/connection.js';
+import type { Failure, Write } from '../../core/connection.js';
 import { detached } from '../../core/context.js';
 import { FOREVER } from '../../core/limits.js';
 import { noop, type Undo } from '../../core/undo.js';
@@ -27,6 +27,8 @@ export interface Step<S, R> {
   readonly state?: S;
   /** Committed together with the state. If the server refuses one, this update alone fails. */
   readonly writes?: readonly Write[];
+  /** What the call rejects with if the server refuses the write at `index`, unless that is `undefined`. */
+  readonly refused?: (failure: Failure, index: number) => Error | undefined;
   /** Its caller will look again, so the result need not be vouched for. */
   readonly isTentative?: true;
   /** Hears the `mtime` of the write, before the result is given. A lost reply may leave that unknown. */
@@ -52,6 +54,13 @@ interface Update<S> {
   inFlight: boolean;
   /** It was refused behind others, whose uncommitted writes may have been the reason. */
   startsBatch: boolean;
+}
+
+interface Planned<S> extends Pick<Step<S, unknown>, 'refused'> {
+  readonly update: Update<S>;
+  readonly settle: (mtime?: number) => void;
+  /** How many extra writes the batch has, up to and including this update's. */
+  readonly writesEnd: number;
 }
 
 /** How long an idle combiner keeps the version it wrote, and its receipt, for the next update to reuse. */
@@ -188,7 +197,10 @@ export class Combiner<S extends object> {
       if (failure.code === 'TOO_LARGE' && steps.length > 1 && this.#batchBytes > 0)
         this.#batchBytes = plan.bytes >> 1;
       else if (culprits[0] !== steps[0]) culprits[0]!.update.startsBatch = true;
-      else for (const { update } of culprits) this.#remove(update).reject(errorOf(failure, path));
+      else {
+        const own = index === undefined ? undefined : steps[0]!.refused?.(failure, index);
+        for (const { update } of culprits) this.#remove(update).reject(own ?? errorOf(failure, path));
+      }
     }
     if (commit.is !== 'applied') for (const { update } of steps) this.#dropIfAbandoned(update);
   }
@@ -198,8 +210,7 @@ export class Combiner<S extends object> {
     base: S,
     session: Session,
   ): {
-    /** `writesEnd` is how many extra writes the batch has, up to and including this update's. */
-    steps: { update: Update<S>; settle: (mtime?: number) => void; writesEnd: number }[];
+    steps: Planned<S>[];
     state: S;
     writes: Write[];
     bytes: number;
@@ -207,7 +218,7 @@ export class Combiner<S extends object> {
     isTentative: boolean;
   } {
     const { runtime } = this.#incarnation.site;
-    const steps: { update: Update<S>; settle: (mtime?: number) => void; writesEnd: number }[] = [];
+    const steps: Planned<S>[] = [];
     const writes: Write[] = [];
     let state = base;
     let bytes = 0;
@@ -216,6 +227,7 @@ export class Combiner<S extends object> {
       if (!this.#pending.has(update)) continue;
       if (update.startsBatch && steps.length > 0) break;
       let settle: (mtime?: number) => void;
+      let refused: Planned<S>['refused'];
       try {
         const step = update.context.runInAsyncScope(update.change, undefined, state, session);
         const added = step.writes?.reduce((sum, write) => sum + bytesOf(runtime, write), 0) ?? 0;
@@ -223,6 +235,7 @@ export class Combiner<S extends object> {
         bytes += added;
         if (step.isTentative) tentative++;
         state = step.state ?? state;
+        refused = step.refused;
         writes.push(...(step.writes ?? []));
         settle = (mtime) => {
           if (mtime !== undefined) step.onStamp?.(mtime);
@@ -232,7 +245,7 @@ export class Combiner<S extends object> {
         // An error is an answer like any other: it stands only if the state that it saw was the real one.
         settle = () => this.#remove(update).reject(error);
       }
-      steps.push({ update, settle, writesEnd: writes.length });
+      steps.push({ update, settle, refused, writesEnd: writes.length });
     }
     return {
       steps,

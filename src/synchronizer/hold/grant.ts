@@ -1,13 +1,12 @@
+import type { Held } from '../../client/guard.js';
 import type { Cancellation } from '../../core/cancellation.js';
 import type { HoldLostError } from '../../core/errors.js';
 import { noop } from '../../core/undo.js';
 
 /** What one caller has been given. A `Hold` is the user's handle on it. */
-export interface Grant {
+export interface Grant extends Held {
   /** Only an exclusive grant has a fencing token. */
   readonly token: bigint | undefined;
-  /** Cancelled with a `HoldLostError`. A lost grant never comes back. */
-  readonly lost: Cancellation;
   isValid(): boolean;
   /** Gives it back, and then rejects if it had been lost. To be called once. */
   release(): Promise<void>;

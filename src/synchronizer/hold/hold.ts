@@ -1,34 +1,13 @@
+import { HELD, type Held } from '../../client/guard.js';
 import type { Site } from '../../client/site.js';
 import type { Cancellation } from '../../core/cancellation.js';
 import { callersContext } from '../../core/context.js';
 import { HoldLostError } from '../../core/errors.js';
+import type { ExclusiveHold, Hold } from '../../core/hold.js';
 import { noop, type Undo } from '../../core/undo.js';
 import type { Grant, Revocable } from './grant.js';
 
-/** A lock or permits that you have been granted. `await using` releases it. */
-export interface Hold extends AsyncDisposable {
-  /**
-   * Aborts with `HoldLostError` when the hold is lost. That is before anyone else is granted it, provided
-   * that this process's event loop is running. A release does not abort it.
-   */
-  readonly signal: AbortSignal;
-  /** Whether it is still held. It reads the monotonic clock, so it is right straight after a pause too. */
-  isValid(): boolean;
-  /**
-   * Ends the hold at once, and resolves when the server has confirmed that or the link is known to be down.
-   * Rejects with `HoldLostError`, having cleaned up, if the hold was lost. Calling it again does nothing.
-   */
-  release(): Promise<void>;
-}
-
-/** A hold that nobody shares. */
-export interface ExclusiveHold extends Hold {
-  /**
-   * Rises with each exclusive grant of the path, and fits a signed 64-bit column. Pass it to the resource,
-   * which should refuse a lower one than it has seen. Re-entry keeps it, and `Condition.await` renews it.
-   */
-  readonly fencingToken: bigint;
-}
+export type { ExclusiveHold, Hold };
 
 /** The caller's handle on a grant. */
 export class GrantHold implements Hold {
@@ -100,6 +79,10 @@ export class GrantHold implements Hold {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.release();
+  }
+
+  [HELD](): Held {
+    return this.#grant;
   }
 
   #listen(): void {

@@ -1,3 +1,4 @@
+import type { HeldNode } from '../../client/guard.js';
 import type { Wait } from '../../client/wait.js';
 import { Cancellation } from '../../core/cancellation.js';
 import { Gate } from '../../core/gate.js';
@@ -119,6 +120,7 @@ export class ObjectHolds<T extends { readonly grant: Revocable; readonly weight:
       token: undefined,
       lost: new Cancellation(),
       isValid: () => this.#remainders.has(remainder) && this.#isLeaseValid() && !remainder.lost.cancelled,
+      nodes: () => this.#nodesFor(weight),
       release: async () => {
         if (!this.#remainders.has(remainder)) return;
         await this.#releaseAny(weight);
@@ -128,6 +130,15 @@ export class ObjectHolds<T extends { readonly grant: Revocable; readonly weight:
     for (const { grant } of this.#lost) remainder.lost.cancel(grant.lost.reason);
     this.#remainders.set(remainder, weight);
     return remainder;
+  }
+
+  #nodesFor(weight: number): HeldNode[] {
+    const nodes: HeldNode[] = [];
+    for (const item of this.#all.keys()) {
+      nodes.push(...item.grant.nodes());
+      if ((weight -= item.weight) <= 0) break;
+    }
+    return nodes;
   }
 
   /** Asking one is enough to notice a lapse of the lease, which they share. */

@@ -1,3 +1,4 @@
+import type { HeldNode } from '../../client/guard.js';
 import { errorOf, failed, SessionEnded, valueOf, type Answer } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
@@ -34,7 +35,7 @@ type State =
  * Our own node in a line. Whatever replies are lost, there is at most one, and once it is removed there is none:
  * its name carries an id by which it can be found. Once admitted, it is valid for that term of the lease.
  */
-export class Entry {
+export class Entry implements HeldNode {
   readonly folder: Folder;
   readonly session: Session;
   readonly id: string;
@@ -45,6 +46,7 @@ export class Entry {
   readonly lost = new Cancellation();
   /** Whether it may still be granted to another local caller. */
   transferable = true;
+  guardedWrites = 0;
 
   #state: State = { is: 'joining' };
   /** What its record has besides the folder's fields. */
@@ -54,6 +56,8 @@ export class Entry {
   #onDeleted: (() => void) | undefined;
   /** The last change to the node. Changes go one at a time, since each needs the name that the last one left. */
   #changing: Promise<unknown> | undefined;
+  /** The node that a swap under way will leave. */
+  #nextPath: string | undefined;
 
   constructor(folder: Folder, session: Session, claim: Claim, id: string = session.platform.uuid()) {
     this.folder = folder;
@@ -69,6 +73,14 @@ export class Entry {
   /** Empty while there is no node. */
   get path(): string {
     return 'path' in this.#state ? this.#state.path : '';
+  }
+
+  get heldPath(): string {
+    return this.#nextPath ?? this.path;
+  }
+
+  get site(): Site {
+    return this.folder.site;
   }
 
   get name(): string {
@@ -172,11 +184,13 @@ export class Entry {
         { op: 'setData', path, data, version: ANY_VERSION },
       ];
       this.#stopAuditing();
+      this.#nextPath = path;
       try {
         const wasThere = this.#wasThere(await this.session.request({ op: 'multi', writes }));
         this.#state = { is: 'admitted', path, stat: this.stat };
         return wasThere;
       } finally {
+        this.#nextPath = undefined;
         this.#audit();
       }
     };

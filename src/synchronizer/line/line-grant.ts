@@ -67,6 +67,10 @@ export class LineGrant implements Revocable, Tenant {
     return this.entry.isValid() && !this.lost.cancelled;
   }
 
+  nodes(): Entry[] {
+    return [this.entry];
+  }
+
   async release(): Promise<void> {
     const { entry } = this;
     const { lease } = entry.session;

@@ -229,6 +229,7 @@ export class LocalQueue<S> {
     if (
       this.#callers.size === 0 ||
       !entry.transferable ||
+      entry.guardedWrites > 0 ||
       this.#now() - this.#held.get(entry)!.sinceMs > maxAgeMs
     )
       return;

@@ -3,6 +3,7 @@ import { anonymous } from './anonymous.js';
 import { destroyAtomic, destroyQueue } from './destroy-cells.js';
 import { destroyBarrier, destroyLatch } from './destroy-gates.js';
 import { destroySemaphore } from './destroy-semaphore.js';
+import { guardedWrites, trees } from './znodes.js';
 import { longLine, outsideDeletes } from './lines.js';
 import { resize } from './resize.js';
 import { abandonedTake, deadHead } from './takers.js';
@@ -27,6 +28,8 @@ export const EPISODES = {
   outsideDeletes,
   deadHead,
   abandonedTake,
+  guardedWrites,
+  trees,
 } satisfies Record<string, Episode>;
 
 export type EpisodeName = keyof typeof EPISODES;
