@@ -17,7 +17,7 @@ import type { ClientState } from './options.js';
 import { PlainWriter } from './plain-writer.js';
 import { deleteRecursively } from './recursive-delete.js';
 import { errorOf } from './replies.js';
-import { registerClient, type Runtime } from './runtime.js';
+import { registerClient, type CloseOptions, type Runtime } from './runtime.js';
 import { querying } from './wait.js';
 
 /** A znode's contents. */
@@ -163,10 +163,14 @@ export class Client implements AsyncDisposable {
 
   /**
    * Aborts this client's holds and gives them up, rejects its waiters with `ClosedError`, completes its
-   * streams, and lets the process exit. It never rejects, and calling it again does no harm.
+   * streams, and lets the process exit. A function that runs under a hold has a second to stop before that passes
+   * on. It rejects only for a bad option, and calling it again does no harm.
+   *
+   * With `drain` it first waits up to that long for holds, running functions and writes to end. Meanwhile calls
+   * from inside those functions work, and other waits reject with `ClosedError`. A plain `close()` ends the drain.
    */
-  close(): Promise<void> {
-    return this.#runtime.close();
+  close(options?: CloseOptions): Promise<void> {
+    return this.#runtime.close(options);
   }
 
   /** Closes the client at the end of an `await using` block. */

@@ -137,7 +137,7 @@ export class Runtime {
   #on(change: SessionChange): void {
     if (this.ended.cancelled) return;
     const { id } = this.session;
-    if (change === 'authFailed') this.#end(refusal('AUTH_FAILED'));
+    if (change === 'authFailed') this.#end(this.session.refusal ?? refusal('AUTH_FAILED'));
     if (change === 'expired') this.session = this.#openSession();
     if (change === 'connected') this.#changed.open();
     this.#publish(change, id);

@@ -168,8 +168,9 @@ const REFUSALS: Partial<Record<FailureCode, string>> = {
   NODE_EXISTS: 'the node exists already',
   BAD_VERSION: 'the node has another version',
   NOT_EMPTY: 'the node has children',
-  NO_AUTH: "the ACL does not allow this client's identity; check the auth option",
-  INVALID_ACL: 'the ACL is not valid, or names the creator of a client that has no identity',
+  NO_AUTH: "the ACL does not allow this client's identity; check the auth option, or sasl",
+  INVALID_ACL:
+    'the ACL is not valid, or names the creator of a client that has no identity; for SASL identities, the server needs SASLAuthenticationProvider as an authProvider',
   NO_CHILDREN_FOR_EPHEMERALS: 'an ephemeral node cannot have children',
   EPHEMERAL_ON_LOCAL_SESSION:
     'the server gives local sessions, which cannot own the ephemeral nodes that this needs; set localSessionsUpgradingEnabled=true there',

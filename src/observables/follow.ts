@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { map, Observable, type Subscriber, type Subscription } from 'rxjs';
 import type { Watcher } from '../client/watcher.js';
+import { clone } from '../core/clone.js';
 import type { Reader } from '../core/reader.js';
 import { perClient, type Runtime } from '../client/runtime.js';
 import { ownerless } from '../core/ownerless.js';
@@ -16,7 +17,7 @@ export function follow<T>(
   runtime: Runtime,
   key: string,
   read: (reader: Reader) => Promise<T>,
-  copy: (value: T) => T = (value) => structuredClone(value),
+  copy: (value: T) => T = clone,
 ): Observable<T> {
   return ownerless(
     new Observable<T>((subscriber) => {

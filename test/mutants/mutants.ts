@@ -324,7 +324,7 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: 'destroy leaves no last state',
     file: 'synchronizer/cell/incarnation.ts',
-    from: 'lingers ? this.encode(last!.state) : NO_DATA',
+    from: 'lingers ? this.encode(last!.state, last!.recent) : NO_DATA',
     to: 'NO_DATA',
     test: 'contract/destroying',
     named: 'in memory',

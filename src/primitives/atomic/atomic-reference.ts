@@ -1,6 +1,7 @@
 import type { Client } from '../../client/client.js';
 import { siteOf } from '../../client/site.js';
 import { checkOptions } from '../../core/arguments.js';
+import { clone } from '../../core/clone.js';
 import { ValueCodec, type CodecOptions } from '../../core/codec.js';
 import { ENCODED_REFERENCE, JSON_REFERENCE } from '../../format/atomic.js';
 import { Atomic, type Storage } from './atomic.js';
@@ -10,7 +11,7 @@ function storage<T>(codec: ValueCodec<T>, path: string): Storage<T, T> {
     return {
       schema: JSON_REFERENCE,
       store: (value) => ({ value: codec.decode(codec.encode(value), path) }),
-      load: ({ value }) => structuredClone(value) as T,
+      load: ({ value }) => clone(value) as T,
     };
   }
   return {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
-import type { Site } from '../../client/site.js';
+import { showAs, type Site } from '../../client/site.js';
 import { checkFunction, checkOptions } from '../../core/arguments.js';
 import type { WriteOptions } from '../../core/hold.js';
 import type { Schema } from '../../format/cell.js';
@@ -27,6 +27,7 @@ export class Atomic<T extends In, In = T> {
 
   /** @internal */
   constructor(site: Site, storage: Storage<T, In>, initial: In, isNamed: boolean = true) {
+    showAs(this, site);
     this.#storage = storage;
     this.#cell = new Cell(site, storage.schema, {
       initial: storage.store(initial),

@@ -14,6 +14,7 @@ import { brokenBarrier, Party } from './party.js';
 import { reset, runAction } from './reset.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
+import { runBody } from '../../synchronizer/hold/body.js';
 
 /** A barrier at one moment. */
 export interface BarrierState {
@@ -52,11 +53,11 @@ export class CyclicBarrier {
    * If one party has an action, all must.
    */
   constructor(client: Client, path: string, parties: number, action?: () => unknown) {
-    const site = siteOf(client, path);
+    const site = siteOf(client, path, this);
     const bytesPerParty = Buffer.byteLength(site.runtime.settings.chroot + site.path) + BYTES_PER_PARTY;
     this.#parties = checkInteger('parties', parties, 1, Math.floor(MAX_DATA_BYTES / bytesPerParty));
     if (action !== undefined && action !== null) checkFunction('action', action);
-    this.#action = action && (() => runAction(site.path, action));
+    this.#action = action && (() => runBody(site.runtime, () => runAction(site.path, action)));
     this.#cell = new Cell<Generations>(site, BARRIER, {
       initial: newBarrier(parties),
       check({ state: stored }) {

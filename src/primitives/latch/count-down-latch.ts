@@ -33,7 +33,7 @@ export class CountDownLatch {
 
   /** Does no I/O. The first use creates the latch, or attaches to one that was made with the same count. */
   constructor(client: Client, path: string, count: number) {
-    const site = siteOf(client, path);
+    const site = siteOf(client, path, this);
     this.#seen = checkInteger('count', count, 0);
     this.#cell = new Cell<LatchState>(site, LATCH, {
       initial: { count, remaining: count, lingers: true },

@@ -5,6 +5,7 @@ import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { creation, deletion } from '../../client/tree.js';
 import { calling, querying, trying, type OnTimeout, type Wait } from '../../client/wait.js';
+import { clone } from '../../core/clone.js';
 import { ClosedError, ConnectionError, DestroyedError, outcomeUnknown } from '../../core/errors.js';
 import { ONCE } from '../../core/limits.js';
 import { ANY_VERSION } from '../../core/znode.js';
@@ -77,7 +78,7 @@ export class LeasedPermits implements Permits {
       site.runtime,
       `semaphore ${site.path}`,
       (reader) => roster.readParticipants(reader),
-      ({ view, participants }) => ({ view, participants: structuredClone(participants) }),
+      ({ view, participants }) => ({ view, participants: clone(participants) }),
     ).pipe(
       map(({ view, participants }) => ({
         ...participants,

@@ -8,6 +8,7 @@ import { guarding, type Guard } from '../../client/guard.js';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { calling, Wait } from '../../client/wait.js';
+import { clone } from '../../core/clone.js';
 import { DestroyedError } from '../../core/errors.js';
 import type { Hold } from '../../core/hold.js';
 import { FOREVER } from '../../core/limits.js';
@@ -163,7 +164,7 @@ export class Cell<S extends object> {
     );
     const untilAttached = stored.pipe(
       takeWhile((found) => !found || !this.#adopt(found)),
-      map(() => structuredClone(whenAbsent)),
+      map(() => clone(whenAbsent)),
     );
     const attached = defer(() => of(this.#attached)).pipe(
       // Without one, the client has been closed.

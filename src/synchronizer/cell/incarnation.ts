@@ -137,7 +137,7 @@ export class Incarnation<S extends object> {
       {
         op: 'setData',
         path: this.folder,
-        data: lingers ? this.encode(last!.state) : NO_DATA,
+        data: lingers ? this.encode(last!.state, last!.recent) : NO_DATA,
         version: 0,
       },
       { ...deletion(this.#statePath), version: lingers && exactly ? last!.stat.version : ANY_VERSION },

@@ -32,7 +32,11 @@ export class Neighbours {
   lastAdmitted: string | undefined;
   #standbys: PQueue | undefined;
 
-  /** Its long waiters stand by one at a time, foremost first. */
+  /**
+   * Its long waiters stand by one at a time, foremost first.
+   *
+   * @internal A CommonJS project cannot load p-queue's types.
+   */
   get standbys(): PQueue {
     return (this.#standbys ??= new PQueue({ concurrency: 1 }));
   }

@@ -1,6 +1,7 @@
 /** What is made known when a wait in a line runs out of time. */
 import { SessionEnded } from '../../client/replies.js';
 import type { OnTimeout } from '../../client/wait.js';
+import { clone } from '../../core/clone.js';
 import { quote } from '../../core/describe.js';
 import { diagnostics } from '../../core/diagnostics.js';
 import type { Participant } from '../../core/participant.js';
@@ -26,7 +27,7 @@ export function timeoutsIn<S>(line: Line<S>, mode: Claim['mode']): OnTimeout {
     );
     await runtime.whileReachable(
       reading.then(
-        (found) => void (holders = structuredClone(found)),
+        (found) => void (holders = clone(found)),
         // Whatever keeps us from reading the line, it is the timeout that the caller must hear of.
         (error: unknown) => void (holders = error instanceof SessionEnded ? undefined : []),
       ),

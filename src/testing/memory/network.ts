@@ -1,8 +1,5 @@
-import { setImmediate } from 'node:timers';
+import { nextTurn } from '../../core/platform.js';
 import type { Message } from './messages.js';
-
-/** Taken at import, so that messages still travel once a test has faked the timers. */
-const nextTurn = setImmediate;
 
 /** One message on its way. */
 export interface Transit {
