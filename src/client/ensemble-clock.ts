@@ -68,7 +68,7 @@ export class EnsembleClock {
     const high = { ensembleMs: mtime + 1, localMs: sentAtMs };
     const [earliest, latest] = [timeBy(this.#low, nowMs), timeBy(this.#high, nowMs)];
     // Where the old bounds contradict the new, a clock has been set or has drifted.
-    const startsAfresh = !this.#isFresh() || mtime > latest || timeBy(high, nowMs) < earliest;
+    const startsAfresh = !this.isFresh() || mtime > latest || timeBy(high, nowMs) < earliest;
     if (startsAfresh || mtime > earliest) this.#low = low;
     if (startsAfresh || timeBy(high, nowMs) < latest) this.#high = high;
     this.#link = link;
@@ -77,7 +77,7 @@ export class EnsembleClock {
 
   /** Gives `earliest()`. Unless this client has written lately, it first writes to `dial`, a node that is kept for this. */
   async now(dial: string, wait: Wait): Promise<number> {
-    while (!this.#isFresh()) await this.#read(dial, wait);
+    while (!this.isFresh()) await this.#read(dial, wait);
     return this.earliest();
   }
 
@@ -86,7 +86,7 @@ export class EnsembleClock {
    * caller that must not be early although the ensemble's clock is set back asks `now` afterwards.
    */
   async sleepUntil(atMs: number, dial: string, wait: Wait): Promise<void> {
-    if (!this.#isFresh()) await this.now(dial, wait);
+    if (!this.isFresh()) await this.now(dial, wait);
     // A slow reply says little, and would make the sleep too long by as much.
     if (atMs > this.earliest() && this.#isBlurred()) await this.#read(dial, wait);
     const delayMs = atMs - this.earliest();
@@ -94,7 +94,8 @@ export class EnsembleClock {
     wait.throwIfLeft();
   }
 
-  #isFresh(): boolean {
+  /** Whether `now` would need no request. */
+  isFresh(): boolean {
     return !this.#link.cancelled && this.#platform.now() - this.#notedAtMs < FRESH_MS;
   }
 

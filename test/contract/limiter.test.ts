@@ -1,7 +1,14 @@
 /** What needs no stopwatch. test/simulation/limiter.test.ts has the timing, in virtual time. */
 import { firstValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
-import { ClosedError, DestroyedError, MismatchError, RateLimiter, TimeUnit } from 'zookeeper-concurrent';
+import {
+  ClosedError,
+  DestroyedError,
+  MismatchError,
+  Mutex,
+  RateLimiter,
+  TimeUnit,
+} from 'zookeeper-concurrent';
 import { repeat } from '../faults/calls.js';
 import { record, untilWatches, upTo } from '../support/recording.js';
 import { track } from '../support/waiting.js';
@@ -133,6 +140,16 @@ onBothEnsembles((world) => {
       expect(await destroyed.outcome).toBeInstanceOf(DestroyedError);
       for (const each of [limiter, idle]) await expect(each.tryAcquire()).rejects.toThrow(DestroyedError);
       expect(await new RateLimiter(zk, path, 5, { burst: 5 }).tryAcquire(5)).toBe(true);
+    });
+
+    test('answers a try during a drain, and refuses a call that may wait', async () => {
+      const { zk, path, limiter } = await setUp(SLOW, { burst: 2 });
+      const hold = await new Mutex(zk, `${path}/busy`).lock();
+      const closed = zk.close({ drain: 60_000 });
+      await expect(limiter.acquire()).rejects.toThrow(ClosedError);
+      expect(await limiter.tryAcquire(2)).toBe(true);
+      await hold.release();
+      await closed;
     });
 
     test('stays readable at the ends of its ranges', async () => {

@@ -1,6 +1,13 @@
 /** A phaser's `onAdvance`, overridden. */
 import { describe, expect, test } from 'vitest';
-import { IllegalStateError, Phaser, TimeoutError, TimeUnit } from 'zookeeper-concurrent';
+import {
+  ClosedError,
+  CountDownLatch,
+  IllegalStateError,
+  Phaser,
+  TimeoutError,
+  TimeUnit,
+} from 'zookeeper-concurrent';
 import { repeat } from '../faults/calls.js';
 import { HookedPhaser, type Hook } from '../support/hooked-phaser.js';
 import { untilWatches } from '../support/recording.js';
@@ -128,6 +135,19 @@ onBothEnsembles((world) => {
       await zk.close();
       expect(await Promise.all(waiters.map(({ outcome }) => outcome))).toEqual([1, 1, 1]);
       expect(runs).toEqual(['a 0 3', 'b 0 3']);
+    });
+
+    test('is waited for by a drain, and may wait meanwhile, while a new waiting party is refused', async () => {
+      const hook = () => new CountDownLatch(zk, `${path}/go`, 1).await().then(goOn);
+      const { zk, other, path, runs, a, b } = await setUp(1, { a: hook, b: goOn });
+      const last = track(a.arriveAndAwaitAdvance());
+      await until(() => runs.length > 0);
+      const waiter = track(b.awaitAdvance(0));
+      const closed = zk.close({ drain: 60_000 });
+      await expect(a.arriveAndAwaitAdvance()).rejects.toThrow(ClosedError);
+      await new CountDownLatch(other, `${path}/go`, 1).countDown();
+      await closed;
+      expect([await last.outcome, await waiter.outcome, runs]).toEqual([1, 1, ['a 0 1']]);
     });
 
     test('runs in the next to register, if nobody was waiting', async () => {

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { DestroyedError, IllegalStateError, Phaser, TimeoutError, TimeUnit } from 'zookeeper-concurrent';
 import { repeat } from '../faults/calls.js';
@@ -239,6 +240,7 @@ onBothEnsembles((world) => {
     test('shows each change on state$, and its last sight in toString', async () => {
       const { path, phaser, remote } = await setUp(2);
       expect(String(remote)).toBe(`Phaser(${path})[phase = 0 parties = 2 arrived = 0, as last seen]`);
+      expect(inspect(remote)).toBe(`Phaser { path: '${path}' }`);
       using states = record(phaser.state$);
       await states.started();
       for (const change of ['arrive', 'arriveAndDeregister', 'forceTermination'] as const) {

@@ -34,7 +34,7 @@ export class CompletableFuture<T> {
 
   /** Does no I/O. The first use creates the future, or attaches to the one that is there. */
   constructor(client: Client, path: string, options?: CodecOptions<T>) {
-    const site = siteOf(client, path);
+    const site = siteOf(client, path, this);
     this.#codec = new ValueCodec(checkOptions(options, 'codec').codec);
     this.#cell = new Cell<StoredFuture>(site, FUTURE, { initial: { status: 'pending', lingers: true } });
     this.state$ = this.#cell.states().pipe(

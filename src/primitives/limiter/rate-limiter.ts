@@ -57,7 +57,7 @@ export class RateLimiter {
 
   /** Does no I/O. Acquiring is a `MismatchError` unless `burst` is the stored one, and the rate is the stored one or the first. */
   constructor(client: Client, path: string, permitsPerSecond: number, options?: RateLimiterOptions) {
-    const site = siteOf(client, path);
+    const site = siteOf(client, path, this);
     const rate = checkRate(permitsPerSecond);
     const { burst = 1 } = checkOptions(options, 'burst');
     this.#cell = new Cell<Bucket>(site, LIMITER, {

@@ -15,7 +15,7 @@ import type { Step } from '../../synchronizer/cell/combiner.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
 import { Sleepers } from './sleepers.js';
 
-/** A caller may go this long after its turn, on top of one permit's time and two round trips. */
+/** A caller may go this long after its turn, on top of one permit's time, and of a round trip of up to as much again. */
 const LATENESS_MS = 250;
 /** Only a longer sleep than this is worth a watch for `destroy()`. */
 const WATCHED_MS = 1000;
@@ -69,17 +69,17 @@ export class Reservation {
   async #take(sleepers: Sleepers, dial: string, wait: Wait): Promise<number | undefined> {
     for (let misses = 0; ; misses++) {
       // Only a try needs to know the time beforehand.
-      const timed = this.#deadlineMs < Infinity ? this.#clock.now(dial, wait) : Promise.resolve();
-      await wait.read(sleepers.prepared(timed));
+      const mustRead = this.#deadlineMs < Infinity && !this.#clock.isFresh();
+      await sleepers.prepared(mustRead ? this.#clock.now(dial, wait) : undefined, wait);
       await sleepers.gather(this.#deadlineMs, wait);
       const turn = await this.#reserve(wait);
       if (turn === 'too late') return undefined;
       if (turn === 'unknown') continue;
       sleepers.booked(turn.delayMs, turn.rate);
-      const roundTripMs = this.#cell.site.runtime.session.handshakeMs;
+      const roundTripMs = Math.min(this.#cell.site.runtime.session.handshakeMs, LATENESS_MS);
       // From the second miss on it grows, so that a caller gets through however slow its link or its process has become.
-      const graceMs = 2 ** Math.max(0, misses - 1) * (LATENESS_MS + 1000 / turn.rate + 2 * roundTripMs);
-      if (!(await this.#sleep(sleepers, dial, turn, graceMs))) return undefined;
+      const graceMs = 2 ** Math.max(0, misses - 1) * (LATENESS_MS + 1000 / turn.rate + roundTripMs);
+      if (!(await this.#sleep(sleepers, dial, turn, graceMs, wait))) return undefined;
       if (this.#clock.latest() <= turn.atMs + graceMs)
         return turn.delayMs === 0 && misses === 0 ? 0 : this.#now() - this.#startMs;
     }
@@ -110,9 +110,19 @@ export class Reservation {
   }
 
   /** Its timeout is longer than the call's, which must not take away a turn that comes just in time. */
-  #sleep(sleepers: Sleepers, dial: string, turn: Turn, graceMs: number): Promise<boolean | undefined> {
+  #sleep(
+    sleepers: Sleepers,
+    dial: string,
+    turn: Turn,
+    graceMs: number,
+    call: Wait,
+  ): Promise<boolean | undefined> {
     const cell = this.#cell;
-    const limits = { ...this.#limits, timeoutMs: this.#leftMs() + graceMs };
+    const limits: Limits = {
+      ...call.limits,
+      timeoutMs: this.#leftMs() + graceMs,
+      inDrain: call.isTry ? 'works' : undefined,
+    };
     return trying(cell.site, limits, async (wait) => {
       const watch =
         turn.delayMs > WATCHED_MS

@@ -13,23 +13,11 @@ const AMPLE_MS = 1000;
 
 const tables = perClient<Sleepers>();
 
-/** Gives a function that passes on the outcome of each piece of work, but not before those that it was given earlier. */
-function inOrder(): (work: Promise<unknown>) => Promise<unknown> {
-  let last: Promise<unknown> = Promise.resolve();
-  return (work) => {
-    const ended = work.then(noop, noop);
-    last = last.then(() => ended);
-    return last.then(() => work);
-  };
-}
-
 export class Sleepers {
-  /** A try may have to read the clock before it reserves, and later calls must not pass it. */
-  readonly prepared = inOrder();
-  /** Timers of different lengths may swap. */
-  readonly woken = inOrder();
   readonly #platform: Platform;
   #calls = 0;
+  #lastReading: Promise<void> = Promise.resolve();
+  #lastSleep: Promise<void> = Promise.resolve();
   /** At a busy rate, when the last turn of this client falls due, by the platform's clock. */
   #bookedUntilMs = -Infinity;
   #gathering: { readonly over: Promise<void>; readonly end: () => void } | undefined;
@@ -57,6 +45,13 @@ export class Sleepers {
     }
   }
 
+  /** Waits for the caller's reading of the clock, if it needs one, and for those of earlier calls, which it must not pass. */
+  async prepared(reading: Promise<unknown> | undefined, wait: Wait): Promise<void> {
+    if (reading) this.#lastReading = Promise.allSettled([this.#lastReading, reading]).then(noop);
+    await wait.read(this.#lastReading);
+    await reading;
+  }
+
   /**
    * Resolves when the caller is to reserve. No turn can come before those that are booked, so it costs nothing to
    * wait for company during the first half of that time. A caller in a hurry takes those who are waiting along.
@@ -82,5 +77,11 @@ export class Sleepers {
 
   booked(delayMs: number, rate: number): void {
     this.#bookedUntilMs = rate > BUSY_RATE ? this.#platform.now() + delayMs : -Infinity;
+  }
+
+  /** Settles as `sleep` does, but not before the earlier sleeps, since timers of different lengths may swap. */
+  woken(sleep: Promise<void>): Promise<void> {
+    this.#lastSleep = Promise.allSettled([this.#lastSleep, sleep]).then(noop);
+    return this.#lastSleep.then(() => sleep);
   }
 }

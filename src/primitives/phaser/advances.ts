@@ -20,6 +20,7 @@ import { noop } from '../../core/undo.js';
 import { advanced, advancerPath, type Phases } from '../../format/phaser.js';
 import type { Cell } from '../../synchronizer/cell/cell.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
+import { runBody } from '../../synchronizer/hold/body.js';
 
 /** How long an object with the default `onAdvance` leaves an abandoned advance to those that override it. */
 const DEFERENCE_MS = 1000;
@@ -154,27 +155,33 @@ export class Advances {
     caller: Wait,
   ): Promise<Phases> {
     const { site, folder } = incarnation;
+    const { runtime } = site;
     const conclude = async (next: (state: Phases) => Phases): Promise<Phases> => {
-      const applied = await waiting(site, FOREVER, (wait) =>
+      const applied = await waiting(site, { ...FOREVER, inDrain: 'works' }, (wait) =>
         this.apply(incarnation, wait, (state) => (state.advancer === begun.advancer ? next(state) : state)),
       ).catch(unlessUnsettled);
       return applied?.after ?? begun;
     };
     const run: { folder: string | undefined } = { folder };
+    // A drain waits for the advance too, or someone else would have to run it again.
+    runtime.drain.enter();
     try {
       let ends: unknown;
       try {
-        ends = await runOf.run(run, () => this.#host.onAdvance(begun.phase, begun.parties));
+        ends = await runOf.run(run, () =>
+          runBody(runtime, () => this.#host.onAdvance(begun.phase, begun.parties)),
+        );
       } catch (error) {
         if (caller.hasLeft) process.emitWarning(`${site.path}: onAdvance threw ${String(error)}`);
         // If this fails, the caller still needs the error of its own code.
-        await site.runtime.whileReachable(conclude((state) => ({ ...state, threw: true })).then(noop, noop));
+        await runtime.whileReachable(conclude((state) => ({ ...state, threw: true })).then(noop, noop));
         throw error;
       }
       return await conclude((state) => advanced(state, Boolean(ends)));
     } finally {
       run.folder = undefined;
       void remove(session, advancerPath(folder, begun.advancer!));
+      runtime.drain.leave();
     }
   }
 }

@@ -39,7 +39,7 @@ export class Phaser {
 
   /** Does no I/O. `parties`, or 0, counts only if this object creates the phaser. Without it, looking and waiting create nothing. */
   constructor(client: Client, path: string, parties?: number) {
-    const site = siteOf(client, path);
+    const site = siteOf(client, path, this);
     const count = parties === undefined ? 0 : checkInteger('parties', parties, 0, MAX_PARTIES);
     this.#seen = { phase: 0, parties: count, unarrived: count, lingers: true };
     this.#cell = new Cell(site, PHASER, { initial: this.#seen, onlyWritesCreate: parties === undefined });
@@ -92,11 +92,10 @@ export class Phaser {
 
   /** Arrives, waits for the others, and gives the new phase. For a timeout, use `arrive` and `awaitAdvanceInterruptibly`. */
   arriveAndAwaitAdvance(): Promise<number> {
-    return calling(this.#cell.site, (wait) =>
+    return waiting(this.#cell.site, FOREVER, (wait) =>
       // From before the arrival, since the first party to pass may destroy the phaser.
       this.#cell.attending(wait, async (incarnation) => {
         const { before, after, running } = await this.#apply(incarnation, wait, this.#arrival(0));
-        wait.finish();
         if (before.phase < 0) return before.phase;
         const phase = await this.#passed(before, (await running) ?? after);
         // As in Java, the last party gets the next number even if its own advance has ended the phaser.
