@@ -13,13 +13,13 @@ record Call(String actor, String op, List<Object> args, boolean preInterrupted) 
 
   /** The timeout in milliseconds, or null for an untimed call. */
   Long timeout() {
-    int position = op.equals("tryAcquire") || op.startsWith("condition.") ? 1
+    int position = op.equals("tryAcquire") || op.startsWith("condition.") || op.equals("awaitAdvanceInterruptibly") ? 1
         : op.equals("await") || method().equals("tryLock") ? 0 : -1;
     return position >= 0 && args.size() > position ? (Long) args.get(position) : null;
   }
 
   boolean waitedOut() { return timeout() != null && timeout() < LONG; }
-  boolean uninterruptible() { return method().equals("lock") || op.endsWith("Uninterruptibly"); }
+  boolean uninterruptible() { return method().equals("lock") || op.endsWith("Uninterruptibly") || op.endsWith("waitAdvance"); }
   boolean conditionWait() { return op.startsWith("condition.await"); }
   BadScenario unknown() { return new BadScenario("unknown op " + op); }
 }

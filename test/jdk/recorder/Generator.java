@@ -10,7 +10,7 @@ import java.util.SplittableRandom;
 /** Picks each step while the scenario runs, so it knows who is blocked and who holds what. */
 final class Generator {
   static final List<String> PRIMITIVES =
-      List.of("CountDownLatch", "CyclicBarrier", "Semaphore", "ReentrantLock", "ReentrantReadWriteLock");
+      List.of("CountDownLatch", "CyclicBarrier", "Semaphore", "ReentrantLock", "ReentrantReadWriteLock", "Phaser");
 
   final Random random;
   final List<String> cast;
@@ -61,6 +61,7 @@ final class Generator {
     return switch (primitive) {
       case "CountDownLatch" -> List.of(pick(1L, 2L, 3L, 3L, 4L, 5L));
       case "CyclicBarrier" -> random.nextBoolean() ? List.of(parties) : List.of(parties, pick("ok", "ok", "throw"));
+      case "Phaser" -> random.nextBoolean() ? List.of(pick(0L, 1L, parties, parties)) : List.of(pick(0L, 1L, parties, parties), pick(-1L, 1L, 2L));
       case "Semaphore" -> List.of(wild ? pick(-2L, -1L, 0L, 0L, 1L, 2L, 3L) : pick(1L, 2L, 3L, 3L, 4L), true);
       default -> List.of(true);
     };
@@ -82,6 +83,7 @@ final class Generator {
     int block = free.size() > 1 ? 4 : 1;
     if (run.subject instanceof LatchSubject) latch(block);
     else if (run.subject instanceof BarrierSubject b) barrier(b);
+    else if (run.subject instanceof PhaserSubject p) phaser(p, block);
     else if (run.subject instanceof SemaphoreSubject) semaphore(block);
     else if (run.subject instanceof MutexSubject) mutex(block);
     else readWrite(block);
@@ -102,6 +104,21 @@ final class Generator {
     offer(2, "await", brief());
     offer(barrier.isBroken() ? 8 : 1, "reset");
     offer(6, pick("isBroken", "isBroken", "getNumberWaiting", "getNumberWaiting", "getNumberWaiting", "getParties"));
+  }
+
+  void phaser(PhaserSubject phaser, int block) {
+    long now = phaser.getPhase(), phase = pick(now, now, now, now, now, (now & 0xff) + 1, 0L, -3L);
+    offer(phaser.getRegisteredParties() == 0 ? 24 : 3, "register");
+    offer(2, "bulkRegister", pick(0L, 1L, 2L, 2L, -1L, 65_536L));
+    offer(10, "arrive");
+    offer(4, "arriveAndDeregister");
+    offer(phaser.getUnarrivedParties() == 1 ? 8 : block * 2, "arriveAndAwaitAdvance");
+    offer(block, "awaitAdvance", phase);
+    offer(block / 2, "awaitAdvanceInterruptibly", phase);
+    offer(block / 2, "awaitAdvanceInterruptibly", phase, Call.LONG);
+    offer(2, "awaitAdvanceInterruptibly", phase, brief());
+    offer(run.steps.size() > 8 ? 2 : 0, "forceTermination");
+    offer(12, pick("getPhase", "getRegisteredParties", "getArrivedParties", "getUnarrivedParties", "isTerminated", "toString"));
   }
 
   void semaphore(int block) {

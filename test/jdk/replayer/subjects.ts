@@ -3,6 +3,7 @@ import { firstValueFrom } from 'rxjs';
 import {
   CountDownLatch,
   CyclicBarrier,
+  Phaser,
   ReentrantLock,
   ReentrantReadWriteLock,
   Semaphore,
@@ -13,6 +14,7 @@ import {
   type Lock,
   type LockState,
 } from 'zookeeper-concurrent';
+import { HookedPhaser } from '../../support/hooked-phaser.js';
 import type { Scenario } from './scenario.js';
 
 type Op = (args: readonly any[], options: AbortOptions) => unknown;
@@ -48,6 +50,12 @@ export function subjectOf(
       return latch(new CountDownLatch(client, path, args[0]));
     case 'CyclicBarrier':
       return barrier(new CyclicBarrier(client, path, args[0], args[1] && action));
+    case 'Phaser':
+      return phaser(
+        args.length === 1
+          ? new Phaser(client, path, args[0])
+          : new HookedPhaser(client, path, args[0], (phase) => (action(), phase === args[1])),
+      );
     case 'Semaphore':
       return semaphore(new Semaphore(client, path, args[0], { fair: args[1], leased }));
     case 'ReentrantLock':
@@ -95,6 +103,21 @@ function barrier(it: CyclicBarrier): Subject {
     ops: {
       ...plain(it, 'reset', 'isBroken', 'getParties', 'getNumberWaiting'),
       await: ([ms], options) => awaitOn(it, ms, options),
+    },
+  };
+}
+
+function phaser(it: Phaser): Subject {
+  return {
+    ops: {
+      ...plain(it, 'register', 'bulkRegister', 'arrive', 'arriveAndDeregister', 'arriveAndAwaitAdvance'),
+      ...plain(it, 'awaitAdvance', 'forceTermination', 'isTerminated', 'getPhase'),
+      ...plain(it, 'getRegisteredParties', 'getArrivedParties', 'getUnarrivedParties'),
+      awaitAdvanceInterruptibly: ([phase, ms], options) =>
+        ms === undefined
+          ? it.awaitAdvanceInterruptibly(phase, options)
+          : it.awaitAdvanceInterruptibly(phase, ms, MS, options),
+      toString: () => it.getPhase().then(() => /\[.*(?=, as last seen)/.exec(String(it))![0] + ']'),
     },
   };
 }

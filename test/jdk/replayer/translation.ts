@@ -12,6 +12,7 @@ const ERRORS: Readonly<Record<string, string>> = {
   Error: 'RangeError',
   IllegalArgumentException: 'RangeError',
   IllegalMonitorStateException: 'IllegalMonitorStateError',
+  IllegalStateException: 'IllegalStateError',
   InterruptedException: 'Interruption',
   NullPointerException: 'TypeError',
   RuntimeException: 'ActionError',
