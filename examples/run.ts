@@ -14,6 +14,8 @@ const SIDE_BY_SIDE: Record<string, string> = {
   semaphore: 'Cars and buses share a car park',
   'count-down-latch': 'A gateway opens when three services are up',
   'cyclic-barrier': 'Three players keep in step, round by round',
+  phaser: 'Climbers turn back one by one, and the rest go on together',
+  'completable-future': 'A customer waits for three quotes',
   'atomic-long': 'Three tills number their receipts from one counter',
 };
 
@@ -26,7 +28,7 @@ const PROGRAMS: Record<string, string> = {
 
 const rows = (examples: Record<string, string>): string =>
   Object.entries(examples)
-    .map(([name, summary]) => `  ${name.padEnd(18)}${summary}`)
+    .map(([name, summary]) => `  ${name.padEnd(20)}${summary}`)
     .join('\n');
 
 const USAGE = `Usage: npm run example -- <name> [--real] [--java]
@@ -37,8 +39,8 @@ ${rows(SIDE_BY_SIDE)}
 Whole programs, with real processes on a real ZooKeeper:
 ${rows(PROGRAMS)}
 
-  --real            Start a real ZooKeeper in place of the embedded ensemble
-  --java            Run the Java version too (JDK 17 or later), and show both outputs
+  --real              Start a real ZooKeeper in place of the embedded ensemble
+  --java              Run the Java version too (JDK 17 or later), and show both outputs
 
 If ZOOKEEPER_CONNECT is set, every example runs on the ensemble that it names.`;
 

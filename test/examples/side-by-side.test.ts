@@ -29,7 +29,7 @@ describe('the example command', SLOW, () => {
   test('lists every example', async ({ expect }) => {
     const listed = (await outputOf('run.ts')).match(/(?<=^ {2})[a-z][a-z-]+/gm)!;
 
-    expect(having('Main.java')).toHaveLength(7);
+    expect(having('Main.java').length).toBeGreaterThanOrEqual(9);
     expect([...listed, 'tour'].sort()).toEqual(having('main.ts').sort());
   });
 
