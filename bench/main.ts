@@ -4,11 +4,12 @@ import { progress } from './report.js';
 import { Rig } from './rig/rig.js';
 import { compare } from './sections/compare.js';
 import { growth } from './sections/growth.js';
+import { limiter } from './sections/limiter.js';
 import { memory } from './sections/memory.js';
 import { setup } from './sections/setup.js';
 import { starvation } from './sections/starvation.js';
 
-const sections = { compare, starvation, growth, memory };
+const sections = { compare, starvation, growth, limiter, memory };
 
 try {
   const options = readOptions(process.argv.slice(2));

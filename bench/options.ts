@@ -1,14 +1,14 @@
 import { parseArgs } from 'node:util';
 import { LINKS, WORKLOADS, type Link, type Side, type Workload } from './workloads.js';
 
-const SECTIONS = ['compare', 'starvation', 'growth', 'memory'] as const;
+const SECTIONS = ['compare', 'starvation', 'growth', 'limiter', 'memory'] as const;
 export type Section = (typeof SECTIONS)[number];
 
 export const USAGE = `Usage: npm run bench -- [NAME...] [flags]
 
 A name is a workload or a section. With none, everything runs.
   Workloads       ${WORKLOADS.map(({ name }) => name).join(' ')}
-  Sections        compare (every workload), starvation, growth, memory
+  Sections        compare (every workload), starvation, growth, limiter, memory
 
   --rounds N      interleaved rounds (3)
   --seconds S     length of one run (0.75)

@@ -16,6 +16,8 @@ export type Shape =
   | 'semaphore'
   | 'readWrite'
   | 'barrier'
+  | 'phaser'
+  | 'limiter'
   | 'countDown'
   | 'countDownBurst'
   | 'counter'
@@ -65,3 +67,6 @@ export interface Timing {
 /** The persistent parents of the locks of the `keys` shape are `/keys/0` and on. */
 export const KEYS = '/keys';
 export const KEY_COUNT = 1000;
+
+/** The permits a second of the `limiter` shape. */
+export const LIMITER_RATE = 1000;

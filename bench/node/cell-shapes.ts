@@ -1,13 +1,16 @@
-/** The workloads of barriers, latches, counters, queues and topics. Each object attaches before the timing starts. */
+/** The workloads of the primitives that keep a state. Each object attaches before the timing starts. */
 import assert from 'node:assert/strict';
 import {
   AtomicLong,
   BlockingQueue,
   CountDownLatch,
   CyclicBarrier,
+  Phaser,
+  RateLimiter,
   Topic,
   type Client,
 } from 'zookeeper-concurrent';
+import { LIMITER_RATE } from '../protocol.js';
 import { times } from '../statistics.js';
 import type { Trial } from './trial.js';
 
@@ -15,23 +18,52 @@ import type { Trial } from './trial.js';
 const COUNT = 1_000_000_000;
 
 /** An operation is a generation, as the first party sees it. That party also decides which is the last. */
-export async function barrier(trial: Trial, clients: Client[]): Promise<void> {
-  const parties = clients.length;
-  const barriers = clients.map((client) => new CyclicBarrier(client, trial.job.root, parties));
-  await Promise.all(barriers.map((each) => each.isBroken()));
+function meetAgainAndAgain(trial: Trial, meetings: (() => Promise<unknown>)[]): void {
+  const parties = meetings.length;
   let arrivals = 0;
   let last = Infinity;
-  for (const [party, each] of barriers.entries()) {
+  for (const [party, meet] of meetings.entries()) {
     trial.once(async () => {
       for (let generation = 1; generation <= last; generation++) {
         if (party === 0 && trial.isTimeUp) last = generation;
         arrivals++;
-        await (party === 0 ? trial.timed(() => each.await()) : each.await());
+        await (party === 0 ? trial.timed(meet) : meet());
         assert.ok(arrivals >= generation * parties, 'a party passed before all had arrived');
       }
     });
   }
   trial.check(() => assert.equal(arrivals, trial.ops * parties));
+}
+
+export async function barrier(trial: Trial, clients: Client[]): Promise<void> {
+  const barriers = clients.map((client) => new CyclicBarrier(client, trial.job.root, clients.length));
+  await Promise.all(barriers.map((each) => each.isBroken()));
+  meetAgainAndAgain(
+    trial,
+    barriers.map((each) => () => each.await()),
+  );
+}
+
+export async function phaser(trial: Trial, clients: Client[]): Promise<void> {
+  const phasers = clients.map((client) => new Phaser(client, trial.job.root, clients.length));
+  await Promise.all(phasers.map((each) => each.getPhase()));
+  meetAgainAndAgain(
+    trial,
+    phasers.map((each) => () => each.arriveAndAwaitAdvance()),
+  );
+}
+
+export async function limiter(trial: Trial, clients: Client[]): Promise<void> {
+  const limiters = clients.map((client) => new RateLimiter(client, trial.job.root, LIMITER_RATE));
+  await Promise.all(limiters.map((each) => each.getRate()));
+  let startMs: number | undefined;
+  trial.loopEach(limiters, async (each) => {
+    startMs ??= performance.now();
+    await trial.timed(() => each.acquire());
+    // The ensemble's stamps are rounded down, which is worth one more millisecond.
+    const allowed = 1 + (LIMITER_RATE * (performance.now() - startMs + 1)) / 1000;
+    assert.ok(trial.ops <= allowed, 'the rate was exceeded');
+  });
 }
 
 async function openLatches(trial: Trial, clients: Client[]): Promise<CountDownLatch[]> {

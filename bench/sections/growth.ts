@@ -26,6 +26,12 @@ const CASES: readonly Case[] = [
     load: (clients) => ({ shape: 'barrier', clients, tasks: 1 }),
   },
   {
+    title: 'Parties of a phaser',
+    unit: 'arrival',
+    size: 20,
+    load: (clients) => ({ shape: 'phaser', clients, tasks: 1 }),
+  },
+  {
     title: 'Clients counting down at once',
     unit: 'count-down',
     size: 20,
@@ -54,7 +60,7 @@ export async function growth(rig: Rig): Promise<void> {
         seconds,
         label: `${load.shape}-${size}`,
       });
-      const units = load.shape === 'barrier' ? sample.ops * size : sample.ops;
+      const units = unit === 'arrival' ? sample.ops * size : sample.ops;
       const costs = [sample.seconds * 1000, sample.requests, sample.writes].map((total) =>
         figure(total / units),
       );
