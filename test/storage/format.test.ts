@@ -1,26 +1,35 @@
 /**
  * format-1.json is the format with none of its optional parts, and written.json is what this release stores.
  * Every later release must open both, so the first is never regenerated. See docs/storage.md.
+ * A run with RECORD_FORMAT=1 rewrites the second, after a deliberate addition.
  */
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { firstValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
 import {
   AtomicLong,
   AtomicReference,
   BlockingQueue,
+  CancellationError,
+  CompletableFuture,
   CountDownLatch,
   CyclicBarrier,
   Group,
   LeaderElection,
   Mutex,
+  Phaser,
+  RateLimiter,
   ReadWriteLock,
   ReentrantLock,
   Semaphore,
+  TimeoutError,
+  TimeUnit,
   Topic,
   type Client,
 } from 'zookeeper-concurrent';
 import { started } from '../faults/calls.js';
+import { HookedPhaser } from '../support/hooked-phaser.js';
 import { MemoryWorld, useRealWorld } from '../support/world.js';
 import { arrange, ROOT, TEXT } from './mid-life.js';
 import { buildTree, recordTree, type StoredNode } from './stored-nodes.js';
@@ -33,6 +42,11 @@ test('this release writes what is on record', async () => {
   await using zk = await world.connect({ name: 'earlier' });
   await arrange(zk, () => world.expire(zk));
   // Holders add their notices after a second.
+  if (process.env.RECORD_FORMAT) {
+    await sleep(2000);
+    const text = JSON.stringify(await listTree(zk, ROOT), null, 2);
+    writeFileSync(new URL('written.json', import.meta.url), `${text}\n`);
+  }
   await expect.poll(() => listTree(zk, ROOT), { interval: 100 }).toEqual(load('written.json'));
 });
 
@@ -153,6 +167,58 @@ const USES: Record<string, Use> = {
     expect(await barrier.isBroken()).toBe(false);
     await leave();
     expect(await barrier.isBroken()).toBe(true);
+  },
+
+  async phaser(zk, path) {
+    const phaser = new Phaser(zk, path);
+    expect(await firstValueFrom(phaser.state$)).toMatchObject({ phase: 1, registered: 2, arrived: 1 });
+    expect(await phaser.arriveAndAwaitAdvance()).toBe(2);
+  },
+
+  async terminated(zk, path) {
+    expect(await new Phaser(zk, path).register()).toBe(-(2 ** 31));
+  },
+
+  async advancing(zk, path, leave) {
+    const phaser = new HookedPhaser(zk, path, 1, () => false);
+    await expect(phaser.awaitAdvanceInterruptibly(0, 0, TimeUnit.SECONDS)).rejects.toThrow(TimeoutError);
+    await leave();
+    expect(await phaser.awaitAdvance(0)).toBe(1);
+  },
+
+  async pending(zk, path) {
+    expect(await new CompletableFuture(zk, path).complete('first')).toBe(true);
+  },
+
+  async completed(zk, path) {
+    expect(await new CompletableFuture(zk, path).get()).toEqual({ rows: 3 });
+  },
+
+  async encoded(zk, path) {
+    expect(await new CompletableFuture(zk, path, { codec: TEXT }).get()).toBe('text');
+  },
+
+  async void(zk, path) {
+    expect(await new CompletableFuture(zk, path).getNow('pending')).toBeUndefined();
+  },
+
+  async failed(zk, path) {
+    const cause = { name: 'RangeError', message: 'too far' };
+    await expect(new CompletableFuture(zk, path).get()).rejects.toMatchObject({ cause });
+  },
+
+  async cancelled(zk, path) {
+    await expect(new CompletableFuture(zk, path).get()).rejects.toThrow(CancellationError);
+  },
+
+  async limiter(zk, path) {
+    const limiter = new RateLimiter(zk, path, 0.001, { burst: 3 });
+    expect([await limiter.tryAcquire(2), await limiter.tryAcquire()]).toEqual([false, true]);
+  },
+
+  async rerated(zk, path) {
+    const limiter = new RateLimiter(zk, path, 5);
+    expect([await limiter.getRate(), await limiter.tryAcquire()]).toEqual([0.5, true]);
   },
 
   async long(zk, path) {

@@ -3,11 +3,14 @@ import {
   AtomicLong,
   AtomicReference,
   BlockingQueue,
+  CompletableFuture,
   CountDownLatch,
   CyclicBarrier,
   Group,
   LeaderElection,
   Mutex,
+  Phaser,
+  RateLimiter,
   ReadWriteLock,
   ReentrantLock,
   Semaphore,
@@ -16,6 +19,7 @@ import {
   Topic,
   type Client,
 } from 'zookeeper-concurrent';
+import { HookedPhaser } from '../support/hooked-phaser.js';
 import { untilInLine } from '../support/waiting.js';
 import { started } from '../faults/calls.js';
 import { until } from '../support/world.js';
@@ -86,6 +90,33 @@ async function barriers(zk: Client) {
   await keepRunning((body) => new CyclicBarrier(zk, `${ROOT}/tripping`, 1, body).await());
 }
 
+async function phasers(zk: Client) {
+  const phaser = new Phaser(zk, `${ROOT}/phaser`, 3);
+  await Promise.all([phaser.arrive(), phaser.arrive(), phaser.arriveAndDeregister()]);
+  started(phaser.arriveAndAwaitAdvance());
+  await until(async () => (await phaser.getArrivedParties()) === 1);
+
+  await new Phaser(zk, `${ROOT}/terminated`, 2).forceTermination();
+  const advancing = (hook) => new HookedPhaser(zk, `${ROOT}/advancing`, 1, hook);
+  await Promise.allSettled([advancing(() => Promise.reject(new Error('no'))).arrive()]);
+  await keepRunning((body) => advancing(body).awaitAdvance(0));
+}
+
+async function futures(zk: Client) {
+  await new CompletableFuture(zk, `${ROOT}/pending`).isDone();
+  await new CompletableFuture(zk, `${ROOT}/completed`).complete({ rows: 3 });
+  await new CompletableFuture(zk, `${ROOT}/encoded`, { codec: TEXT }).complete('text');
+  await new CompletableFuture(zk, `${ROOT}/void`).complete(undefined);
+  await new CompletableFuture(zk, `${ROOT}/failed`).completeExceptionally(new RangeError('too far'));
+  await new CompletableFuture(zk, `${ROOT}/cancelled`).cancel();
+}
+
+async function limiters(zk: Client) {
+  const limiter = new RateLimiter(zk, `${ROOT}/limiter`, 0.001, { burst: 3 });
+  await Promise.all([limiter.acquire(2), limiter.tryAcquire(2)]);
+  await new RateLimiter(zk, `${ROOT}/rerated`, 5).setRate(0.5);
+}
+
 async function queues(zk: Client) {
   const queue = new BlockingQueue(zk, `${ROOT}/queue`, { capacity: 2 });
   await new BlockingQueue(zk, `${ROOT}/queue`, { capacity: 2, codec: TEXT }).put('not JSON');
@@ -126,5 +157,6 @@ export async function arrange(zk: Client, expire: () => Promise<void>): Promise<
   await group.awaitSize(1);
   await zk.delete(anchor);
   await group.join('plain');
-  for (const part of [lines, semaphores, barriers, queues, values]) await part(zk);
+  for (const part of [lines, semaphores, barriers, phasers, futures, limiters, queues, values])
+    await part(zk);
 }

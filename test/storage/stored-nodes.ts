@@ -29,6 +29,8 @@ function withoutChance(nodes: StoredNode[]): StoredNode[] {
     .replace(/(?<=recent\\":\[)[^\]]+/g, '\\"0123456789ab\\"')
     .replace(/(?<=host\\":\\")[^\\]*/g, 'web-1')
     .replace(/(?<=(pid|heldMs|afterMs)\\":)\d+/g, '1')
+    .replace(/(?<=advancer-|advancer\\":\\")[\da-f]{12}/g, '0123456789ab')
+    .replace(/(?<=since\\":)\d+/g, '1')
     .replace(/(?<=joinedAt\\":)\d+/g, '1')
     .replace(/(?<=joined\\":\\")\d+/g, '1');
   return JSON.parse(text);

@@ -12,7 +12,7 @@ import type { Intent } from '../../history/history.js';
 import type { Pending, Stage } from '../stage.js';
 
 /** The calls that wait at one gate, and what they failed with. */
-class Waiters {
+export class Waiters {
   readonly all: Pending[] = [];
   readonly #errors = new Map<Actor, unknown[]>();
 

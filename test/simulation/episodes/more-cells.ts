@@ -1,1 +1,5 @@
-export const MORE_CELLS = {};
+import { future } from './future.js';
+import { limiter } from './limiter.js';
+import { phaser } from './phaser.js';
+
+export const MORE_CELLS = { future, limiter, phaser };
