@@ -1,1 +1,3 @@
-export const MORE_WIRE = {};
+import { trees } from './trees.js';
+
+export const MORE_WIRE = { trees };
