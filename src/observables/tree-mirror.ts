@@ -9,6 +9,7 @@ import type { NodeData } from '../client/client.js';
 import { parentOf } from '../core/paths.js';
 import type { Reader } from '../core/reader.js';
 import type { NodeEventType, Stat } from '../core/znode.js';
+import { copyNode } from './copy-node.js';
 
 /** Enough to fill a distant link, and few enough that the client's other requests do not queue for long. */
 const MAX_READS_UNDER_WAY = 256;
@@ -90,9 +91,8 @@ export class TreeMirror {
       if (!stat) return this.#remove(path);
       if (isSameWrite(stat, known.stat)) return this.#store(path, { ...known, stat });
     }
-    // Not through `readNode`, whose extra step would let a later reply be applied first.
     const found = await reader.read('getData', path);
-    if (found) this.#store(path, { ...found, version: found.stat.version });
+    if (found) this.#store(path, copyNode(found));
     else this.#remove(path);
   }
 

@@ -3,11 +3,8 @@ import { readNode, type Client, type NodeData } from '../client/client.js';
 import type { Reader } from '../core/reader.js';
 import { runtimeOf } from '../client/runtime.js';
 import { checkPath } from '../core/paths.js';
+import { copyNode } from './copy-node.js';
 import { follow } from './follow.js';
-
-export function copyOf({ data, version, stat }: NodeData): NodeData {
-  return { data: Buffer.from(data), version, stat: { ...stat } };
-}
 
 function watchNode<T>(
   client: Client,
@@ -29,7 +26,7 @@ function watchNode<T>(
  * watched until someone subscribes. A denied read is an error, and closing the client completes it.
  */
 export function watchData(client: Client, path: string): Observable<NodeData | null> {
-  return watchNode(client, path, 'data', readNode, (node) => node && copyOf(node));
+  return watchNode(client, path, 'data', readNode, (node) => node && copyNode(node));
 }
 
 /** Whether a znode exists. It behaves as {@link watchData} does. */

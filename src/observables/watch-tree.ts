@@ -2,9 +2,9 @@ import { defer, map, type Observable } from 'rxjs';
 import type { Client, NodeData } from '../client/client.js';
 import { runtimeOf } from '../client/runtime.js';
 import { checkPath } from '../core/paths.js';
+import { copyNode } from './copy-node.js';
 import { Snapshots } from './snapshots.js';
 import { treeChanges } from './tree-changes.js';
-import { copyOf } from './watch-node.js';
 
 /**
  * A znode and all below it, by full path: first when wholly loaded, then after changes, which may coalesce.
@@ -20,7 +20,7 @@ export function watchTree(client: Client, path: string): Observable<ReadonlyMap<
     return changes$.pipe(
       map((changes) => {
         for (const { path: changed, after } of changes) {
-          if (after) snapshots.set(changed, copyOf(after));
+          if (after) snapshots.set(changed, copyNode(after));
           else snapshots.delete(changed);
         }
         return snapshots.take();

@@ -13,6 +13,7 @@ import {
 import { runtimeOf } from '../../src/client/runtime.js';
 import { creation } from '../../src/client/tree.js';
 import type { Write } from '../../src/core/connection.js';
+import { treeChanges } from '../../src/observables/tree-changes.js';
 import { repeat } from '../faults/calls.js';
 import { Dice } from '../history/dice.js';
 import {
@@ -112,6 +113,13 @@ function contract(world: World) {
     ]);
     expect(first).toEqual(copy);
     expect(tree.values).toHaveLength(2);
+  });
+
+  test('an entry keeps no more bytes alive than its own', async () => {
+    const { zk, path } = await setUp(world);
+    const [shared] = await firstValueFrom(treeChanges(runtimeOf(zk), path));
+    const given = (await firstValueFrom(watchTree(zk, path))).get(path);
+    expect([shared!.after, given].map((node) => node!.data.buffer.byteLength)).toEqual([1, 1]);
   });
 
   test('the changes of one transaction are shown together', async () => {
