@@ -100,8 +100,8 @@ export const MORE_WIRE = [
     file: 'observables/tree-mirror.ts',
     from: 'if (!this.#nodes.has(parent))',
     to: 'if (false)',
-    test: 'observables/watch-tree',
-    named: '^in memory .*gives it away',
+    test: 'observables/tree-mirror',
+    named: 'waits for that parent',
   },
   {
     name: 'a load has no bound',
