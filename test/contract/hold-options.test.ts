@@ -1,9 +1,10 @@
 /** `label` and `maxHold`, and what errors say about a hold. */
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { firstValueFrom } from 'rxjs';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import * as library from 'zookeeper-concurrent';
 import {
   ConnectionError,
@@ -93,6 +94,20 @@ onBothEnsembles((world) => {
     });
   });
 
+  test('a write that needs the hold is refused from the moment of its maxHold, while its node still stands', async () => {
+    const zk = await world.connect();
+    await forEveryKind(world, async ({ make, path }) => {
+      const job = async (hold) => {
+        await aborted(hold.signal);
+        const { code } = await track(zk.create(`${path}/late`, '', { ifHeld: hold })).outcome;
+        return [code, (await zk.getChildren(path)).length];
+      };
+      await expect(make(zk, path).run(job, { maxHold: 1 })).rejects.toMatchObject({
+        result: ['HOLD_LOST', 1],
+      });
+    });
+  });
+
   test('maxHold rejects with HoldLostError although the function throws as it stops', async () => {
     const zk = await world.connect();
     await forEveryKind(world, async ({ make, path }) => {
@@ -130,6 +145,27 @@ onBothEnsembles((world) => {
       await expect(mutex.withLock(deletesItself, { maxHold: 100 })).rejects.toThrow(HoldLostError);
     };
     await Promise.all([scoped, ...plain, lapsed()]);
+  });
+
+  test('a late release after maxHold does not free the node that other readers share', async () => {
+    const [zk, other] = await world.clients(2);
+    const path = world.path();
+    const [first, second] = [1, 2].map(() => new ReadWriteLock(zk, path).readLock());
+    const heard = new Promise((resolve) => {
+      subscribe('zookeeper-concurrent:release', resolve);
+      onTestFinished(() => void unsubscribe('zookeeper-concurrent:release', resolve));
+    });
+    const [stuck, reader] = await Promise.all([
+      first.tryHold({ timeout: 20_000, maxHold: 1 }),
+      second.lock(),
+    ]);
+    expect([await heard, (await lineAt(other, path)).length]).toMatchObject([{ path }, 1]);
+    await expect(stuck!.release()).rejects.toThrow(/maxHold/);
+    expect([reader.isValid(), await new ReadWriteLock(other, path).writeLock().tryLock()]).toEqual([
+      true,
+      false,
+    ]);
+    await reader.release();
   });
 
   test('a late unlock() after maxHold never ends the hold that came after', async () => {
@@ -297,6 +333,10 @@ onBothEnsembles((world) => {
       BlockingQueue: new library.BlockingQueue(zk, '/a'),
       Group: new library.Group(zk, '/a'),
       LeaderElection: new library.LeaderElection(zk, '/a'),
+      CountDownLatch: new library.CountDownLatch(zk, '/a', 1),
+      CyclicBarrier: new library.CyclicBarrier(zk, '/a', 1),
+      AtomicLong: new library.AtomicLong(zk, '/a'),
+      AtomicReference: new library.AtomicReference(zk, '/a', 1),
       Topic: new library.Topic(zk, '/a'),
     };
     for (const [kind, primitive] of Object.entries(shown))

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import {
   HoldLostError,
@@ -124,6 +125,22 @@ onBothEnsembles((world) => {
     expect(await call.outcome).toBeInstanceOf(HoldLostError);
     expect(await call.outcome).toMatchObject({ ...lost, body: 'not-started' });
     expect(await lineAt(other, `${root}/b`)).toHaveLength(1);
+  });
+
+  test('maxHold counts from the last grant, and loses all the locks at once', async () => {
+    const [zk, other] = await world.clients(2);
+    const root = world.path();
+    const locks = ['a', 'b'].map((name) => new Mutex(zk, `${root}/${name}`));
+    const blocker = await new Mutex(other, `${root}/b`).lock();
+    const job = (holds, signal) =>
+      new Promise((resolve) =>
+        signal.addEventListener('abort', () => resolve(holds.map((hold) => hold.isValid()))),
+      );
+    const call = track(withLocks(locks, job, { maxHold: 1 }));
+    await untilInLine(other, `${root}/b`, 2);
+    await sleep(20);
+    await blocker.release();
+    expect(await call.outcome).toMatchObject({ code: 'HOLD_LOST', body: 'finished', result: [false, false] });
   });
 
   test('a long list is taken and released', async () => {

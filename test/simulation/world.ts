@@ -35,6 +35,11 @@ export class World {
     return (this.#outsider ??= this.fleet.open(true, OUTSIDER));
   }
 
+  /** A client that belongs to the episode, which must close it. */
+  guest(): Promise<Actor> {
+    return this.fleet.open(false);
+  }
+
   sleep(ms: number): Promise<void> {
     return new Promise((resolve) => this.time.shortly(ms, resolve));
   }

@@ -3,11 +3,17 @@ import { callSiteOf } from '../../client/wait.js';
 import { checkFunction, wanted } from '../../core/arguments.js';
 import { Cancellation, onAbort } from '../../core/cancellation.js';
 import { quote } from '../../core/describe.js';
-import { lostWith } from '../../core/errors.js';
+import { lostWith, type HoldLostError } from '../../core/errors.js';
 import { holdLimits, type HoldOptions, type Limits } from '../../core/limits.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { runHeld } from '../../synchronizer/hold/body.js';
-import { aborter, GrantHold, type ExclusiveHold, type Hold } from '../../synchronizer/hold/hold.js';
+import {
+  aborter,
+  GrantHold,
+  revokeAfter,
+  type ExclusiveHold,
+  type Hold,
+} from '../../synchronizer/hold/hold.js';
 import type { Lock } from './lock.js';
 import { lockables, type Lockable, type LockHolding } from './lock-line.js';
 import type { Mutex } from './mutex.js';
@@ -129,7 +135,15 @@ class Taken {
   }
 
   limitTo(maxHoldMs: number | undefined, { line }: Lockable): void {
-    for (const { hold, grant } of this.#byPath.values()) GrantHold.limit(hold, grant, line.site, maxHoldMs);
+    this.#undos.push(revokeAfter(this, line.site, maxHoldMs));
+  }
+
+  /** All are invalid by the time that the call's own signal aborts. */
+  revoke(error: HoldLostError): void {
+    for (const undo of this.#undos) undo();
+    for (const { grant } of this.#byPath.values()) grant.revoke(error);
+    this.lost.cancel(error);
+    this.revoked.cancel(error);
   }
 
   /** They go together, in one round trip. */

@@ -39,10 +39,7 @@ export class GrantHold implements Hold {
 
   /** Has `grant` revoked unless the hold is released in time. */
   static limit(hold: GrantHold, grant: Revocable, site: Site, maxHoldMs: number | undefined): void {
-    if (maxHoldMs === undefined) return;
-    const why = `the hold was lost: it outlasted its maxHold of ${maxHoldMs} ms`;
-    const revoke = (): void => grant.revoke(new HoldLostError(why, site));
-    hold.#stopTimer = site.runtime.platform.after(maxHoldMs, revoke, true);
+    hold.#stopTimer = revokeAfter(grant, site, maxHoldMs);
   }
 
   /** Asks the holder to stop, and leaves the hold valid. */
@@ -91,6 +88,17 @@ export class GrantHold implements Hold {
       ? whileInUse(this.#signal!, this.#abort!, lost)
       : lost.onCancel(this.#abort!);
   }
+}
+
+/** The timer of a `maxHold`. */
+export function revokeAfter(
+  grant: Pick<Revocable, 'revoke'>,
+  site: Site,
+  maxHoldMs: number | undefined,
+): Undo {
+  if (maxHoldMs === undefined) return noop;
+  const why = `the hold was lost: it outlasted its maxHold of ${maxHoldMs} ms`;
+  return site.runtime.platform.after(maxHoldMs, () => grant.revoke(new HoldLostError(why, site)), true);
 }
 
 /** Gives a function that aborts in the present async context, less its owner. */
