@@ -83,3 +83,7 @@ export { Topic, type TopicOptions } from './recipes/topic.js';
 export * from './exports-holds.js';
 export * from './exports-wire.js';
 export * from './exports-cells.js';
+export * from './exports-map.js';
+export * from './exports-exec.js';
+export * from './exports-gaps.js';
+export * from './exports-lists.js';

@@ -1,5 +1,9 @@
 import { MORE_HOLDS } from './more-holds.js';
 import { MORE_WIRE } from './more-wire.js';
+import { MORE_MAP } from './more-map.js';
+import { MORE_EXEC } from './more-exec.js';
+import { MORE_GAPS } from './more-gaps.js';
+import { MORE_LISTS } from './more-lists.js';
 import { MORE_CELLS } from './more-cells.js';
 
 /** Faults that the tests must notice. Each replaces a text that stands once in a file under `src`. */
@@ -17,6 +21,10 @@ export const MUTANTS: readonly Mutant[] = [
   ...MORE_HOLDS,
   ...MORE_WIRE,
   ...MORE_CELLS,
+  ...MORE_MAP,
+  ...MORE_EXEC,
+  ...MORE_GAPS,
+  ...MORE_LISTS,
   {
     name: 'a node with an unsettled guarded write is handed on',
     file: 'synchronizer/line/local-queue.ts',

@@ -1,5 +1,7 @@
 /** Short stories for two clients, which must end the same way wherever one of them loses its link. */
 import { data } from './data.js';
+import { executors } from './executors.js';
+import { collections } from './collections.js';
 import { future } from './future.js';
 import { holds } from './holds.js';
 import { limiter } from './limiter.js';
@@ -14,6 +16,8 @@ import { znodes } from './znodes.js';
 
 export const SCENARIOS = {
   ...data,
+  ...executors,
+  ...collections,
   ...future,
   ...holds,
   ...limiter,

@@ -60,7 +60,7 @@ export async function guardedWrites(stage: Stage, dice: Dice): Promise<void> {
 }
 
 /** Transactions keep two nodes equal, and leave a child for each step. The tree is then deleted by several at once. */
-export async function trees(stage: Stage, dice: Dice): Promise<void> {
+export async function transactions(stage: Stage, dice: Dice): Promise<void> {
   const { path } = stage;
   const [a, b] = [`${path}/a`, `${path}/b`];
   const other = (what: string, body: (actor: Actor) => Promise<unknown>) => (actor: Actor) =>
