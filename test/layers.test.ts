@@ -19,6 +19,7 @@ const MAY_IMPORT = {
   'synchronizer/cell': ['synchronizer/line', 'synchronizer/hold', 'observables', 'client', 'format'],
   primitives: BELOW_PRIMITIVES,
   recipes: [...BELOW_PRIMITIVES, 'primitives'],
+  cli: [...BELOW_PRIMITIVES, 'primitives', 'recipes'],
   testing: ['client', 'wire'],
   'index.ts': [...BELOW_PRIMITIVES, 'primitives', 'recipes', 'index.ts'],
 };

@@ -1,6 +1,6 @@
 import { Cancellation, onAbort } from '../core/cancellation.js';
 import type { Connector } from '../core/connection.js';
-import { ConnectionError } from '../core/errors.js';
+import { ConnectionError, refusal } from '../core/errors.js';
 import { checkPath } from '../core/paths.js';
 import { noop } from '../core/undo.js';
 import { formatServer, parseConnectString } from '../wire/connect-string.js';
@@ -18,7 +18,15 @@ import { ensureBranch, isThere } from './tree.js';
  *
  * Rejects with `ConnectionError`, naming the servers tried, if none answers within `connectTimeout`.
  */
-export async function connect(connectString: string, options?: ConnectOptions): Promise<Client> {
+export function connect(connectString: string, options?: ConnectOptions): Promise<Client> {
+  return connectTo(connectString, options, true);
+}
+
+export async function connectTo(
+  connectString: string,
+  options: ConnectOptions | undefined,
+  makesChroot: boolean,
+): Promise<Client> {
   const { servers, chroot } = parseConnectString(connectString);
   if (chroot) checkPath(chroot, 'the chroot');
   const settings = readSettings(options, chroot);
@@ -27,6 +35,7 @@ export async function connect(connectString: string, options?: ConnectOptions): 
     wireConnector(servers, settings.tls, settings.platform),
     settings,
     servers.map(formatServer),
+    makesChroot,
   );
 }
 
@@ -34,6 +43,7 @@ export async function openClient(
   connector: Connector,
   settings: Settings,
   servers: readonly string[],
+  makesChroot: boolean = true,
 ): Promise<Client> {
   const { signal, connectTimeoutMs, chroot, platform } = settings;
   signal?.throwIfAborted();
@@ -41,6 +51,7 @@ export async function openClient(
   const runtime = new Runtime(connector, settings);
   const ensureChroot = async (session: Session): Promise<void> => {
     if (!chroot || (await isThere(session, '/'))) return;
+    if (!makesChroot) throw refusal('NO_NODE', chroot);
     while (!(await ensureBranch(runtime, session, chroot)))
       if (!(await session.untilConnected())) throw new SessionEnded();
   };

@@ -12,9 +12,9 @@ import {
   withLocks,
 } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../src/client/runtime.js';
-import { evict } from '../../src/recipes/eviction.js';
-import { readStandings } from '../../src/recipes/standing.js';
-import { readWaitEdges } from '../../src/recipes/wait-graph.js';
+import { evict } from '../../src/cli/eviction.js';
+import { readStandings } from '../../src/cli/standing.js';
+import { readWaitEdges } from '../../src/cli/wait-graph.js';
 import { record } from '../support/recording.js';
 import { gate, lineAt, track, untilInLine } from '../support/waiting.js';
 import { onBothEnsembles, until } from '../support/world.js';

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { Mutex, ReentrantLock, Semaphore, withLocks } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../../src/client/runtime.js';
-import { evict } from '../../../src/recipes/eviction.js';
+import { evict } from '../../../src/cli/eviction.js';
 import { aborted, hang } from '../../contract/scoped.js';
 import { track, untilInLine } from '../../support/waiting.js';
 import { until } from '../../support/world.js';

@@ -8,7 +8,7 @@ import {
   type HoldOptions,
 } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../../src/client/runtime.js';
-import { evict } from '../../../src/recipes/eviction.js';
+import { evict } from '../../../src/cli/eviction.js';
 import type { Actor } from '../../history/actor.js';
 import type { Dice } from '../../history/dice.js';
 import type { Claim } from '../../history/history.js';

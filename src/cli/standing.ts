@@ -1,4 +1,4 @@
-/** Who stands in the line at a path, whatever its kind, with all that they publish. For the command line. */
+/** Who stands in the line at a path, whatever its kind, with all that they publish. */
 import type { Session } from '../client/session.js';
 import type { Site } from '../client/site.js';
 import type { Participant } from '../core/participant.js';
@@ -6,7 +6,7 @@ import { parseContender, type Family } from '../format/contender-name.js';
 import { decodeNotice, isShown, participantOf, type InnerWait } from '../format/holder.js';
 import { parseRecord } from '../format/record.js';
 import { lockRule } from '../format/rules.js';
-import { permitsRule, SEMAPHORE, type LeasedSize, type StoredSize } from '../format/semaphore.js';
+import { notedSize, permitsRule, SEMAPHORE, type LeasedSize, type StoredSize } from '../format/semaphore.js';
 import { readCell } from '../synchronizer/cell/creation.js';
 import { Line } from '../synchronizer/line/line.js';
 import type { Policy } from '../synchronizer/line/policy.js';
@@ -30,6 +30,8 @@ export interface Standing extends Participant {
 
 export interface Standings {
   readonly family: Family;
+  /** A semaphore's, unless only clients of the first release use it. */
+  readonly size: number | undefined;
   readonly holders: readonly Standing[];
   readonly waiters: readonly Standing[];
 }
@@ -45,7 +47,7 @@ export async function readStandings(site: Site, session: Session): Promise<Stand
     family === 'Semaphore'
       ? { family, rule: permitsRule, readState: (reader) => readCell<LeasedSize>(site, SEMAPHORE, reader) }
       : { family, rule: lockRule };
-  const { nodes, admitted } = await new Roster(new Line(site, policy, { fair: true })).read(session);
+  const { nodes, admitted, state } = await new Roster(new Line(site, policy, { fair: true })).read(session);
   const all = nodes.map((node) => ({
     ...participantOf(node),
     node: `${site.path}/${node.name}`,
@@ -54,7 +56,13 @@ export async function readStandings(site: Site, session: Session): Promise<Stand
     sessionId: node.stat.ephemeralOwner,
     ...(decodeNotice(node) ?? { grantedAt: undefined, localWaiters: 0, waitsFor: [] }),
   }));
+  const size = state?.state.size ?? notedSize(nodes.slice(0, Math.max(admitted, 1)));
   return all.length > 0
-    ? { family, holders: all.slice(0, admitted), waiters: all.slice(admitted) }
+    ? {
+        family,
+        size: size === Infinity ? undefined : size,
+        holders: all.slice(0, admitted),
+        waiters: all.slice(admitted),
+      }
     : undefined;
 }

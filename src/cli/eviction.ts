@@ -1,5 +1,5 @@
 /**
- * Asks the present holders of a lock, permits or leadership to go. For the command line.
+ * Asks the present holders of a lock, permits or leadership to go.
  *
  * A request is an ephemeral node beside the line, named after the holder's place, which a holder watches for from
  * its first second on. So no contender's node is written to, whoever it belongs to; a request covers the nodes that
