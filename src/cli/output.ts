@@ -44,7 +44,8 @@ export function render(blocks: readonly Block[], hasColour: boolean): string {
     hasColour && typeof cell !== 'string'
       ? styleText(cell.style, plain(cell), { validateStream: false })
       : plain(cell);
-  const width = (cell: Text): number => [...plain(cell).replace(/\p{M}/gu, '').replace(WIDE, '..')].length;
+  const width = (cell: Text): number =>
+    Array.from(plain(cell).replace(/\p{M}/gu, '').replace(WIDE, '..')).length;
   const table = ([header, ...rest]: readonly (readonly Text[])[]): string[] => {
     const rows = [header!.map((cell): Text => ({ text: plain(cell), style: 'bold' })), ...rest];
     const widths = header!.map((_, i) => rows.reduce((most, row) => Math.max(most, width(row[i]!)), 0));
