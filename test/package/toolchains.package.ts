@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import * as library from 'zookeeper-concurrent';
 import * as testing from 'zookeeper-concurrent/testing';
+import { HELP } from '../../src/cli/flags.js';
 import { startServer, type LocalServer } from '../support/server.js';
 import { REPOSITORY, useConsumer } from './consumer.js';
 import tour from './project/tour.json' with { type: 'json' };
@@ -40,6 +41,19 @@ describe('Node', () => {
     const { shared, holdCount } = await consumer.node('both.mjs');
     expect(shared.sort()).toEqual(EXPORTS.map(([name]) => name).sort());
     expect(holdCount).toBe(2);
+  });
+});
+
+describe('npx zookeeper-concurrent', () => {
+  test('gives its help', async () => {
+    expect(await consumer.npx('zookeeper-concurrent', '--help')).toBe(HELP);
+  });
+
+  test('reads from a server', async () => {
+    await using zk = await library.connect(server.connectString);
+    await new library.AtomicReference(zk, '/setting', 'off').set('on');
+    const flags = ['--json', '--connect', server.connectString];
+    expect(JSON.parse(await consumer.npx('zookeeper-concurrent', 'get', '/setting', ...flags))).toBe('on');
   });
 });
 
