@@ -1,4 +1,4 @@
-/// <reference lib="es2022.error" preserve="true" />
+/// <reference lib="es2022" preserve="true" />
 /// <reference lib="esnext.disposable" preserve="true" />
 /// <reference types="node" preserve="true" />
 

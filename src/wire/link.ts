@@ -286,6 +286,8 @@ function throwIfFatal({ code }: Failure, { isLogin }: InFlight): void {
 
 /** When all the addresses of a name fail, Node's error has an empty message. */
 function withMessage(error: Error): Error {
-  if (error instanceof AggregateError) error.message ||= error.errors.map(String).join('; ');
+  // Under Jest, Node's errors are no instances of the global classes.
+  if (error.name === 'AggregateError')
+    error.message ||= (error as AggregateError).errors.map(String).join('; ');
   return error;
 }
