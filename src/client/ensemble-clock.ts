@@ -94,6 +94,18 @@ export class EnsembleClock {
     wait.throwIfLeft();
   }
 
+  /** Like `now`, but it also writes if a slow reply has left the bounds far apart. */
+  async sharpNow(dial: string, wait: Wait): Promise<number> {
+    if (!this.isFresh()) await this.now(dial, wait);
+    if (this.#isBlurred()) await this.#read(dial, wait);
+    return this.earliest();
+  }
+
+  /** Whether `sharpNow` would need no request. */
+  isSharp(): boolean {
+    return this.isFresh() && !this.#isBlurred();
+  }
+
   /** Whether `now` would need no request. */
   isFresh(): boolean {
     return !this.#link.cancelled && this.#platform.now() - this.#notedAtMs < FRESH_MS;

@@ -33,10 +33,20 @@ export interface Step<S, R> {
   readonly isTentative?: true;
   /** Hears the `mtime` of the write, before the result is given. A lost reply may leave that unknown. */
   readonly onStamp?: (mtime: number) => void;
+  /**
+   * It has no result yet. Once `read` is done, the batch is planned again from the same base. `bytes` is about what
+   * it will write then, so that no more is read than one batch can use.
+   */
+  readonly needs?: { readonly read: () => Promise<unknown>; readonly bytes: number };
+}
+
+/** One planning of a batch. Its changes all get the same object. */
+export interface Pass<S> {
+  readonly base: Snapshot<S>;
 }
 
 /** Must be pure: it runs again after each conflict. It runs in its caller's async context. */
-export type Change<S, R> = (state: S, session: Session) => Step<S, R>;
+export type Change<S, R> = (state: S, session: Session, pass: Pass<S>) => Step<S, R>;
 
 /** A state, and the link that it was seen on. */
 export interface JustRead<S> {
@@ -61,6 +71,17 @@ interface Planned<S> extends Pick<Step<S, unknown>, 'refused'> {
   readonly settle: (mtime?: number) => void;
   /** How many extra writes the batch has, up to and including this update's. */
   readonly writesEnd: number;
+}
+
+interface Plan<S> {
+  readonly steps: readonly Planned<S>[];
+  readonly state: S;
+  readonly writes: readonly Write[];
+  readonly bytes: number;
+  /** What some of its steps need. It stands only if there is none. */
+  readonly reads: readonly (() => Promise<unknown>)[];
+  readonly isReadOnly: boolean;
+  readonly isTentative: boolean;
 }
 
 /** How long an idle combiner keeps the version it wrote, and its receipt, for the next update to reuse. */
@@ -161,13 +182,15 @@ export class Combiner<S extends object> {
     const guess = this.#guess?.link === link ? this.#guess.snapshot : undefined;
     this.#guess = undefined;
     let base = guess ?? (await this.#incarnation.read(session));
-    let plan = this.#plan([...this.#pending], base.state, session);
+    let plan = this.#plan([...this.#pending], base, session);
+    while (plan.reads.length > 0) plan = await this.#planAgain(plan, base, session);
     if (plan.isReadOnly && !plan.isTentative) {
       // Only those who asked before the fence may be answered by the read behind it.
       const batch = [...this.#pending];
       session.fence();
       base = await this.#incarnation.read(session);
-      plan = this.#plan(batch, base.state, session);
+      plan = this.#plan(batch, base, session);
+      while (plan.reads.length > 0) plan = await this.#planAgain(plan, base, session);
     }
     const { steps, state, writes } = plan;
     if (plan.isReadOnly) {
@@ -205,22 +228,19 @@ export class Combiner<S extends object> {
     if (commit.is !== 'applied') for (const { update } of steps) this.#dropIfAbandoned(update);
   }
 
-  #plan(
-    batch: readonly Update<S>[],
-    base: S,
-    session: Session,
-  ): {
-    steps: Planned<S>[];
-    state: S;
-    writes: Write[];
-    bytes: number;
-    isReadOnly: boolean;
-    isTentative: boolean;
-  } {
+  async #planAgain({ steps, reads }: Plan<S>, base: Snapshot<S>, session: Session): Promise<Plan<S>> {
+    await Promise.all(reads.map((read) => read()));
+    const batch = steps.map(({ update }) => update);
+    return this.#plan(batch, base, session);
+  }
+
+  #plan(batch: readonly Update<S>[], base: Snapshot<S>, session: Session): Plan<S> {
     const { runtime } = this.#incarnation.site;
     const steps: Planned<S>[] = [];
     const writes: Write[] = [];
-    let state = base;
+    const reads: (() => Promise<unknown>)[] = [];
+    const pass = { base };
+    let { state } = base;
     let bytes = 0;
     let tentative = 0;
     for (const update of batch) {
@@ -229,11 +249,12 @@ export class Combiner<S extends object> {
       let settle: (mtime?: number) => void;
       let refused: Planned<S>['refused'];
       try {
-        const step = update.context.runInAsyncScope(update.change, undefined, state, session);
-        const added = step.writes?.reduce((sum, write) => sum + bytesOf(runtime, write), 0) ?? 0;
+        const step = update.context.runInAsyncScope(update.change, undefined, state, session, pass);
+        const added = step.writes?.reduce((sum, write) => sum + bytesOf(runtime, write), 0) ?? step.needs?.bytes ?? 0;
         if (bytes + added > this.#batchBytes && steps.length > 0) break;
         bytes += added;
         if (step.isTentative) tentative++;
+        if (step.needs) reads.push(step.needs.read);
         state = step.state ?? state;
         refused = step.refused;
         writes.push(...(step.writes ?? []));
@@ -252,7 +273,8 @@ export class Combiner<S extends object> {
       state,
       writes,
       bytes,
-      isReadOnly: state === base && writes.length === 0,
+      reads,
+      isReadOnly: state === base.state && writes.length === 0,
       isTentative: tentative === steps.length,
     };
   }
