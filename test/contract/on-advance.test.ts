@@ -158,6 +158,16 @@ onBothEnsembles((world) => {
       expect([await b.register(), runs]).toEqual([1, ['a 0 1', 'b 0 1']]);
     });
 
+    test('is not skipped by an onlooker with the default, who leaves it to an object that comes a moment later', async () => {
+      const { zk, other, path, runs, a, b } = await setUp(1, { a: () => gate<boolean>().opened, b: goOn });
+      track(a.arrive());
+      await until(() => runs.length > 0);
+      await zk.close();
+      const looking = new Phaser(other, path).awaitAdvanceInterruptibly(0, 50, MILLISECONDS);
+      await expect(looking).rejects.toThrow(TimeoutError);
+      expect([await b.awaitAdvance(0), runs]).toEqual([1, ['a 0 1', 'b 0 1']]);
+    });
+
     test('gives way to the default if only such an object waits, however briefly at a time', async () => {
       const { zk, other, path, runs, a } = await setUp(1, { a: () => gate<boolean>().opened, b: goOn });
       track(a.arrive());

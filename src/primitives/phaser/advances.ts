@@ -110,9 +110,7 @@ export class Advances {
     const cell = this.#cell;
     const isNews = (state: Passage): boolean => {
       this.#host.saw(state);
-      return (
-        state.phase !== phase || (state.isAbandoned === true && (!state.threw || this.#host.overrides()))
-      );
+      return state.phase !== phase || (state.isAbandoned === true && this.#mayTakeOver(state));
     };
     let state: Passage = seen ?? (await cell.query(readPassage, wait)) ?? cell.initial;
     const run = runOf.getStore();
@@ -125,6 +123,11 @@ export class Advances {
       const left = await cell.attending(wait, (incarnation) => this.#takeOver(incarnation, abandoned, wait));
       state = left ?? { ...abandoned, isAbandoned: false };
     }
+  }
+
+  /** The default `onAdvance` must not wave through a phase that an override has refused. */
+  #mayTakeOver({ threw }: Phases): boolean {
+    return !threw || this.#host.overrides();
   }
 
   async #takeOver(
@@ -140,7 +143,7 @@ export class Advances {
       if (leftMs > 0) await wait.park((stop) => platform.sleep(leftMs, stop));
     }
     const claiming = this.apply(incarnation, wait, (state, end) =>
-      state.advancer === advancer ? end(state) : state,
+      state.advancer === advancer && this.#mayTakeOver(state) ? end(state) : state,
     );
     const applied = await wait.read(claiming.catch(unlessUnsettled));
     const running = applied?.running;
