@@ -68,8 +68,8 @@ export const MORE_CELLS = [
     file: 'synchronizer/cell/cell.ts',
     from: 'const leave = attend(incarnation);',
     to: 'const leave = () => undefined;',
-    test: 'faults/sweep',
-    named: 'first party to pass',
+    test: 'faults/phaser',
+    named: 'before its arrival is answered',
   },
   {
     name: 'a write is forgotten when its cell is destroyed',
@@ -84,8 +84,8 @@ export const MORE_CELLS = [
     file: 'synchronizer/cell/incarnation.ts',
     from: '[...writes, ...ring]',
     to: 'writes',
-    test: 'faults/bell',
-    named: 'destroy',
+    test: 'faults/phaser',
+    named: 'no further',
   },
   {
     name: 'a future is completed twice',

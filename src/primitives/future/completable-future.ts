@@ -20,10 +20,22 @@ import { Cell } from '../../synchronizer/cell/cell.js';
 
 /** A future at one moment. */
 export type FutureState<T> =
-  | { readonly status: 'pending' }
-  | { readonly status: 'completed'; readonly value: T }
-  | { readonly status: 'failed'; readonly error: Error }
-  | { readonly status: 'cancelled' };
+  | {
+      /** It is not done yet, or it was cancelled. */
+      readonly status: 'pending' | 'cancelled';
+    }
+  | {
+      /** It has a value. */
+      readonly status: 'completed';
+      /** What `get()` gives. */
+      readonly value: T;
+    }
+  | {
+      /** It was completed exceptionally. */
+      readonly status: 'failed';
+      /** It has the `name` and `message` of the error that was given. */
+      readonly error: Error;
+    };
 
 /** A result that one process sets, once, and any number await. It is not a thenable: chain on `get()`. */
 export class CompletableFuture<T> {
