@@ -134,8 +134,10 @@ onBothEnsembles((world) => {
       new ReentrantLock(zk, world.path()),
       new Semaphore(zk, world.path(), 1),
     ].map(async (each: { tryHold(options): Promise<library.Hold | null> }) => {
+      const startMs = performance.now();
       const stuck = (await each.tryHold({ maxHold: 5 }))!;
       await using next = (await each.tryHold({ timeout: 20_000 }))!;
+      expect(performance.now() - startMs).toBeGreaterThan(1000);
       await expect(stuck.release()).rejects.toThrow(/maxHold/);
       expect([stuck.isValid(), next.isValid(), await each.tryHold({})]).toEqual([false, true, null]);
     });

@@ -153,7 +153,13 @@ test('1,000 acquires that time out leave no node and no watch', async () => {
     );
     expect(await tries).not.toContain(true);
   }
-  await expect.poll(() => world.leftovers()).toEqual({ ephemerals: 2, watches: 0 });
+  // A hold that has lasted has one watch of its own, which it sets as it publishes its notice.
+  for (const line of [`${path}/lock`, `${path}/permits`]) {
+    await untilInLine(holder, line, 1);
+    const [node] = await holder!.getChildren(line);
+    await until(async () => (await holder!.getData(`${line}/${node}`))!.data.includes('heldMs'));
+  }
+  await expect.poll(() => world.leftovers()).toEqual({ ephemerals: 2, watches: 2 });
 });
 
 test('5,000 names used once all vanish, and tokens rise on a name whose parent keeps being reaped', async () => {
