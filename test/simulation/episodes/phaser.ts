@@ -2,6 +2,7 @@
  * A phaser goes through a few phases, with anyone arriving. Each arrival counts once, nobody passes before all have
  * arrived and `onAdvance` has finished, that runs again only for a reason, and every waiter is woken.
  */
+import { firstValueFrom } from 'rxjs';
 import { ConnectionError, IllegalStateError, Phaser } from 'zookeeper-concurrent';
 import { Interruption, REFUSED, type Actor } from '../../history/actor.js';
 import type { Dice } from '../../history/dice.js';
@@ -40,14 +41,16 @@ class Meeting {
       this.#call(actor, 'look', async (object) => {
         const least = this.#counted.length;
         await object.getPhase();
-        const [phase, arrived] = /phase = (\d+).*arrived = (\d+)/.exec(String(object))!.slice(1).map(Number);
+        const state = await firstValueFrom(object.state$, { defaultValue: undefined });
+        if (!state) return REFUSED;
+        const { phase, arrived, unarrived } = state;
         const total = phase * this.#parties + arrived;
         actor.insist(
           total >= least && total <= this.#most,
           'phaser',
           `${total} arrivals, not ${least} to ${this.#most}`,
         );
-        seen = { actor, phase, unarrived: this.#parties - arrived };
+        return void (seen = { actor, phase, unarrived });
       }),
     );
     return seen;
