@@ -18,6 +18,7 @@ export {
 } from './client/client.js';
 export type { Operation, OperationResults } from './client/operations.js';
 export type { ClientState, ConnectOptions } from './client/options.js';
+export type { CloseOptions } from './client/runtime.js';
 
 export type { Codec, CodecOptions } from './core/codec.js';
 export {
@@ -40,9 +41,9 @@ export {
   type ErrorDetails,
 } from './core/errors.js';
 export type { ExclusiveHold, Hold, WriteOptions } from './core/hold.js';
-export type { AbortOptions, WaitOptions } from './core/limits.js';
+export type { AbortOptions, HoldOptions, WaitOptions } from './core/limits.js';
 export { TimeUnit } from './core/time-unit.js';
-export type { Acl, Auth, CreateMode, NodeEventType, Permission, Stat } from './core/znode.js';
+export type { Acl, Auth, CreateMode, NodeEventType, Permission, Sasl, Stat } from './core/znode.js';
 
 export { toNodeName } from './format/node-name.js';
 
@@ -53,6 +54,7 @@ export {
   type WatchedEvent,
 } from './observables/watch-events.js';
 export { watchChildren, watchData, watchExists } from './observables/watch-node.js';
+export { watchTree } from './observables/watch-tree.js';
 
 export type { LockState, Participant } from './synchronizer/line/roster.js';
 export { Task } from './synchronizer/hold/task.js';
@@ -74,16 +76,16 @@ export {
   ReentrantReadWriteLock,
   ReentrantReadWriteLock as ReadWriteLock,
 } from './primitives/lock/reentrant-read-write-lock.js';
+export { withLocks, type HoldsOf } from './primitives/lock/with-locks.js';
+export { CompletableFuture, type FutureState } from './primitives/future/completable-future.js';
+export { Phaser, type PhaserState } from './primitives/phaser/phaser.js';
+export {
+  RateLimiter,
+  type RateLimiterOptions,
+  type RateLimiterState,
+} from './primitives/limiter/rate-limiter.js';
 export { Semaphore, type Acquired, type SemaphoreOptions } from './primitives/semaphore/semaphore.js';
 
 export { Group, type Member, type Membership } from './recipes/group.js';
 export { LeaderElection, type ElectionOptions } from './recipes/leader-election.js';
 export { Topic, type TopicOptions } from './recipes/topic.js';
-
-export * from './exports-holds.js';
-export * from './exports-wire.js';
-export * from './exports-cells.js';
-export * from './exports-map.js';
-export * from './exports-exec.js';
-export * from './exports-gaps.js';
-export * from './exports-lists.js';

@@ -21,7 +21,7 @@ const MAY_IMPORT = {
   recipes: [...BELOW_PRIMITIVES, 'primitives'],
   cli: [...BELOW_PRIMITIVES, 'primitives', 'recipes'],
   testing: ['client', 'wire'],
-  'index.ts': [...BELOW_PRIMITIVES, 'primitives', 'recipes', 'index.ts'],
+  'index.ts': [...BELOW_PRIMITIVES, 'primitives', 'recipes'],
 };
 
 const folderOf = (file) =>
@@ -29,10 +29,7 @@ const folderOf = (file) =>
     .split(sep)
     .slice(0, /^(synchronizer|primitives)/.test(file) ? 2 : 1)
     .join('/');
-const layerOf = (file) =>
-  folderOf(file)
-    .replace(/^primitives.*/, 'primitives')
-    .replace(/^exports-.*/, 'index.ts');
+const layerOf = (file) => folderOf(file).replace(/^primitives.*/, 'primitives');
 const textOf = (file) => readFileSync(join(SOURCE, file), 'utf8');
 const files = readdirSync(SOURCE, { recursive: true, encoding: 'utf8' }).filter((file) =>
   file.endsWith('.ts'),

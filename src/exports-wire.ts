@@ -1,2 +1,0 @@
-export type { Sasl } from './core/znode.js';
-export { watchTree } from './observables/watch-tree.js';
