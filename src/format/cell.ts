@@ -23,6 +23,8 @@ export interface Schema {
   isValid(fields: Fields): boolean;
   /** The nodes to create inside the incarnation's folder, parents first. */
   readonly nodes?: Readonly<Record<string, CreateMode>>;
+  /** Which of those `destroy()` writes to, if it is not `bell`. */
+  readonly bell?: string;
   /** For a state that depends on when it was written, which its writer cannot know: gives what it then amounts to. */
   stamp?(written: object, mtime: number): object;
 }

@@ -1,8 +1,9 @@
 /** How some work has ended, as fields of a record: with a value, with an error, or cancelled. */
 import type { ValueCodec } from '../core/codec.js';
 import { describe, quote } from '../core/describe.js';
-import { CancellationError, ExecutionError, MismatchError } from '../core/errors.js';
+import { CancellationError, ExecutionError } from '../core/errors.js';
 import type { Fields } from './record.js';
+import { loadValue, storeValue, type StoredValue } from './value.js';
 
 /** A failure must be recorded whatever its size, so a longer text is cut. Escaped, both still fit a node. */
 const MAX_TEXT = { name: 256, message: 65_536 };
@@ -13,8 +14,8 @@ export interface StoredError {
 }
 
 export type Outcome =
-  /** JSON is kept as it is, and a codec's bytes as base64. `undefined` has neither field. */
-  | { readonly status: 'completed'; readonly value?: unknown; readonly base64?: string }
+  /** `undefined` has no field. */
+  | ({ readonly status: 'completed' } & StoredValue)
   | { readonly status: 'failed'; readonly error: StoredError }
   | { readonly status: 'cancelled' };
 
@@ -31,10 +32,7 @@ export function isOutcome({ status, base64, error }: Fields): boolean {
 /** Throws for a value that cannot be stored. */
 export function completedWith<T>(value: T, codec: ValueCodec<T>, path: string): Outcome {
   if (value === undefined) return { status: 'completed' };
-  const data = codec.encode(value);
-  return codec.isJson
-    ? { status: 'completed', value: codec.decode(data, path) }
-    : { status: 'completed', base64: data.toString('base64') };
+  return { status: 'completed', ...storeValue(value, codec, path) };
 }
 
 /** Takes anything that can be thrown. */
@@ -62,8 +60,5 @@ export function resultOf<T>(outcome: Outcome, codec: ValueCodec<T>, path: string
     const cause = errorFrom(outcome.error);
     throw new ExecutionError(`the future failed with ${quote(`${name}: ${message}`)}`, { path, cause });
   }
-  const { value, base64 } = outcome;
-  if ((codec.isJson ? base64 : value) !== undefined)
-    throw new MismatchError(`the value was stored ${codec.isJson ? 'with' : 'without'} a codec`, { path });
-  return base64 === undefined ? (value as T) : codec.decode(Buffer.from(base64, 'base64'), path);
+  return loadValue(outcome, codec, path);
 }

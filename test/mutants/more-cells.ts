@@ -73,7 +73,7 @@ export const MORE_CELLS = [
   },
   {
     name: 'a write is forgotten when its cell is destroyed',
-    file: 'synchronizer/cell/committer.ts',
+    file: 'synchronizer/cell/state-register.ts',
     from: '(await incarnation.readLast(now))?.recent.includes(id)',
     to: 'false',
     test: 'faults/sweep',

@@ -4,7 +4,7 @@
  * combiner.ts has the updates, committer.ts why each happens exactly once, and incarnation.ts what `destroy()` does.
  */
 import { concat, defer, ignoreElements, map, of, switchMap, takeWhile, tap, type Observable } from 'rxjs';
-import { guarding, type Guard } from '../../client/guard.js';
+import { guarding } from '../../client/guard.js';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { calling, Wait } from '../../client/wait.js';
@@ -22,7 +22,9 @@ import { follow } from '../../observables/follow.js';
 import { attend } from './attendance.js';
 import { Combiner, type Change, type JustRead } from './combiner.js';
 import { checkVacant, createCell, readCell } from './creation.js';
+import { guarded } from './guarded.js';
 import { Incarnation } from './incarnation.js';
+import { StateRegister } from './state-register.js';
 
 /** What one object brings to a cell. */
 export interface CellOptions<S> {
@@ -146,7 +148,7 @@ export class Cell<S extends object> {
    * has left. `justRead` saves it a read.
    */
   submit<R>(change: Change<S, R>, wait: Wait, justRead?: JustRead<S>): Promise<R> {
-    return Combiner.of(this.#attached!).submit(change, wait, justRead);
+    return Combiner.of(new StateRegister(this.#attached!)).submit(change, wait, justRead);
   }
 
   /**
@@ -158,6 +160,15 @@ export class Cell<S extends object> {
     read: (incarnation: Incarnation<S>, reader: Reader) => Promise<T>,
     whenAbsent: T,
   ): Observable<T> {
+    const { runtime } = this.site;
+    return this.streamOf(
+      (own) => follow(runtime, `${name} ${own.folder}`, (reader) => read(own, reader)),
+      whenAbsent,
+    );
+  }
+
+  /** Like `stream`, for one that watches an incarnation in its own way. */
+  streamOf<T>(watch: (incarnation: Incarnation<S>) => Observable<T>, whenAbsent: T): Observable<T> {
     const { site } = this;
     const stored = follow(site.runtime, `cell ${this.#schema.kind} ${site.path}`, (reader) =>
       this.#read(reader),
@@ -168,11 +179,7 @@ export class Cell<S extends object> {
     );
     const attached = defer(() => of(this.#attached)).pipe(
       // Without one, the client has been closed.
-      switchMap((own) =>
-        own
-          ? follow(site.runtime, `${name} ${own.folder}`, (reader) => read(own, reader))
-          : stored.pipe(ignoreElements()),
-      ),
+      switchMap((own) => (own ? watch(own) : stored.pipe(ignoreElements()))),
     );
     return ownerless(defer(() => (this.#attached ? attached : concat(untilAttached, attached))));
   }
@@ -251,21 +258,6 @@ export class Cell<S extends object> {
     if (checks && !this.#attached) this.#options.check?.(found);
     return (this.#attached ??= new Incarnation(this.site, this.#schema, found.id));
   }
-}
-
-function guarded<S, R>(change: Change<S, R>, guard: Guard): Change<S, R> {
-  return (...seen) => {
-    const checks = guard.checks();
-    const step = change(...seen);
-    return {
-      ...step,
-      writes: [...checks, ...(step.writes ?? [])],
-      refused: (failure, index) =>
-        index < checks.length
-          ? guard.refused(failure, index)
-          : step.refused?.(failure, index - checks.length),
-    };
-  };
 }
 
 async function readState<S extends object>(incarnation: Incarnation<S>, reader: Reader): Promise<S> {

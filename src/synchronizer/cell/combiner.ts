@@ -1,5 +1,5 @@
 /**
- * Folds one client's concurrent updates of one cell into one compare-and-set at a time.
+ * Folds one client's concurrent updates of one register into one compare-and-set at a time.
  *
  * Safety: each update is applied to the state that the one before it left, and none is settled until the server
  * has vouched for the state that the batch started from: by the compare-and-set, or by a fence ahead of the read.
@@ -18,7 +18,7 @@ import { FOREVER } from '../../core/limits.js';
 import { noop, type Undo } from '../../core/undo.js';
 import type { Snapshot } from '../../format/cell.js';
 import { Committer } from './committer.js';
-import type { Incarnation } from './incarnation.js';
+import type { Basis, Register } from './register.js';
 import { Turns } from './turns.js';
 
 /** What an update makes of a state. With neither `state` nor `writes`, it only reads. */
@@ -41,21 +41,21 @@ export interface Step<S, R> {
 }
 
 /** One planning of a batch. Its changes all get the same object. */
-export interface Pass<S> {
-  readonly base: Snapshot<S>;
+export interface Pass<S, B = Snapshot<S>> {
+  readonly base: B;
 }
 
 /** Must be pure: it runs again after each conflict. It runs in its caller's async context. */
-export type Change<S, R> = (state: S, session: Session, pass: Pass<S>) => Step<S, R>;
+export type Change<S, R, B = Snapshot<S>> = (state: S, session: Session, pass: Pass<S, B>) => Step<S, R>;
 
 /** A state, and the link that it was seen on. */
-export interface JustRead<S> {
-  readonly snapshot: Snapshot<S>;
+export interface JustRead<S, B = Snapshot<S>> {
+  readonly snapshot: B;
   readonly link: Cancellation;
 }
 
-interface Update<S> {
-  readonly change: Change<S, unknown>;
+interface Update<S, B> {
+  readonly change: Change<S, unknown, B>;
   readonly context: AsyncResource;
   readonly wait: Wait;
   readonly resolve: (result: unknown) => void;
@@ -66,15 +66,15 @@ interface Update<S> {
   startsBatch: boolean;
 }
 
-interface Planned<S> extends Pick<Step<S, unknown>, 'refused'> {
-  readonly update: Update<S>;
+interface Planned<S, B> extends Pick<Step<S, unknown>, 'refused'> {
+  readonly update: Update<S, B>;
   readonly settle: (mtime?: number) => void;
   /** How many extra writes the batch has, up to and including this update's. */
   readonly writesEnd: number;
 }
 
-interface Plan<S> {
-  readonly steps: readonly Planned<S>[];
+interface Plan<S, B> {
+  readonly steps: readonly Planned<S, B>[];
   readonly state: S;
   readonly writes: readonly Write[];
   readonly bytes: number;
@@ -87,44 +87,52 @@ interface Plan<S> {
 /** How long an idle combiner keeps the version it wrote, and its receipt, for the next update to reuse. */
 const LINGER_MS = 50;
 
-const combiners = perClient<Combiner<object>>();
+const combiners = perClient<Combiner<object, Basis<object>>>();
 
-export class Combiner<S extends object> {
-  readonly #incarnation: Incarnation<S>;
-  readonly #committer: Committer<S>;
+export class Combiner<S extends object, B extends Basis<S>> {
+  readonly #register: Register<S, B>;
+  readonly #committer: Committer<S, B>;
   readonly #turns: Turns;
-  readonly #pending = new Set<Update<S>>();
+  readonly #pending = new Set<Update<S, B>>();
   /**
    * The state as we last wrote or read it: a good guess for the next write, but no answer to a read. It dies with
    * its link, since an ensemble that is restored from a backup gives the same versions to other states.
    */
-  #guess: JustRead<S> | undefined;
+  #guess: JustRead<S, B> | undefined;
   /** The wait of the loop that writes, which lasts for as long as any update does. */
   #flushing: Wait | undefined;
   #flushes = 0;
   #batchBytes = BATCH_BYTES;
   #stopLingering: Undo = noop;
 
-  private constructor(incarnation: Incarnation<S>) {
-    this.#incarnation = incarnation;
-    this.#committer = new Committer(incarnation);
-    this.#turns = new Turns(incarnation.site, incarnation.folder);
+  private constructor(register: Register<S, B>) {
+    this.#register = register;
+    this.#committer = new Committer(register);
+    this.#turns = new Turns(register);
   }
 
-  static of<S extends object>(incarnation: Incarnation<S>): Combiner<S> {
-    const table = combiners(incarnation.site.runtime) as unknown as Map<string, Combiner<S>>;
-    const combiner = table.get(incarnation.folder) ?? new Combiner(incarnation);
-    table.set(incarnation.folder, combiner);
+  /** The client's one combiner for that node, which goes on with the first register that it was given. */
+  static of<S extends object, B extends Basis<S>>(register: Register<S, B>): Combiner<S, B> {
+    const table = combiners(register.site.runtime) as unknown as Map<string, Combiner<S, B>>;
+    const combiner = table.get(register.key) ?? new Combiner(register);
+    table.set(register.key, combiner);
     return combiner;
   }
 
+  /** Whether this client has updates of that node under way. */
+  static isBusy({ site, key }: Register<object>): boolean {
+    const combiner = combiners(site.runtime).get(key);
+    return combiner !== undefined && combiner.#pending.size > 0;
+  }
+
   /** Once the caller has left, this rejects as soon as it is certain that the update will not be written. */
-  submit<R>(change: Change<S, R>, wait: Wait, justRead?: JustRead<S>): Promise<R> {
+  submit<R>(change: Change<S, R, B>, wait: Wait, justRead?: JustRead<S, B & Snapshot<S>>): Promise<R> {
     const guess = this.#guess?.link.cancelled ? undefined : this.#guess;
-    if (justRead && justRead.snapshot.stat.mzxid > (guess?.snapshot.stat.mzxid ?? 0n)) this.#guess = justRead;
+    if (justRead && justRead.snapshot.stat.mzxid > (guess?.snapshot.stat?.mzxid ?? 0n))
+      this.#guess = justRead;
     return new Promise<unknown>((resolve, reject) => {
       const context = new AsyncResource('zookeeper-concurrent');
-      const update: Update<S> = {
+      const update: Update<S, B> = {
         change,
         context,
         wait,
@@ -141,7 +149,10 @@ export class Combiner<S extends object> {
   }
 
   async #flush(): Promise<void> {
-    const { site } = this.#incarnation;
+    const register = this.#register;
+    const { site } = register;
+    const attempt = (session: Session): Promise<void> =>
+      register.pace?.(() => this.#attempt(session)) ?? this.#attempt(session);
     this.#flushing = new Wait(site, FOREVER);
     this.#stopLingering();
     this.#turns.busy();
@@ -158,7 +169,7 @@ export class Combiner<S extends object> {
           await this.#turns.take(wait);
           // Others have had their turns since.
           this.#guess = undefined;
-        } else await wait.inSession((session) => this.#attempt(session));
+        } else await wait.inSession(attempt);
       } catch (error) {
         // Then those who were waiting have left, and the error is not that of any who have come since.
         if (error === ALL_LEFT) continue;
@@ -173,7 +184,8 @@ export class Combiner<S extends object> {
     this.#stopLingering = site.runtime.platform.shortly(LINGER_MS, () => {
       this.#committer.tidy();
       this.#turns.end();
-      combiners(site.runtime).delete(this.#incarnation.folder);
+      register.tidy?.();
+      combiners(site.runtime).delete(register.key);
     });
   }
 
@@ -181,14 +193,14 @@ export class Combiner<S extends object> {
     const { link, platform } = session;
     const guess = this.#guess?.link === link ? this.#guess.snapshot : undefined;
     this.#guess = undefined;
-    let base = guess ?? (await this.#incarnation.read(session));
+    let base = guess ?? (await this.#register.read(session));
     let plan = this.#plan([...this.#pending], base, session);
     while (plan.reads.length > 0) plan = await this.#planAgain(plan, base, session);
     if (plan.isReadOnly && !plan.isTentative) {
       // Only those who asked before the fence may be answered by the read behind it.
       const batch = [...this.#pending];
       session.fence();
-      base = await this.#incarnation.read(session);
+      base = await this.#register.confirm(session);
       plan = this.#plan(batch, base, session);
       while (plan.reads.length > 0) plan = await this.#planAgain(plan, base, session);
     }
@@ -205,7 +217,7 @@ export class Combiner<S extends object> {
     const commit = await committing;
     if (!link.cancelled) this.#turns.roundTripMs = platform.now() - sentAtMs;
     for (const { update } of steps) update.inFlight = false;
-    const { path } = this.#incarnation.site;
+    const { path } = this.#register.site;
     if (commit.is === 'applied') {
       for (const { settle } of steps) settle(commit.mtime);
       this.#turns.won();
@@ -228,15 +240,15 @@ export class Combiner<S extends object> {
     if (commit.is !== 'applied') for (const { update } of steps) this.#dropIfAbandoned(update);
   }
 
-  async #planAgain({ steps, reads }: Plan<S>, base: Snapshot<S>, session: Session): Promise<Plan<S>> {
+  async #planAgain({ steps, reads }: Plan<S, B>, base: B, session: Session): Promise<Plan<S, B>> {
     await Promise.all(reads.map((read) => read()));
     const batch = steps.map(({ update }) => update);
     return this.#plan(batch, base, session);
   }
 
-  #plan(batch: readonly Update<S>[], base: Snapshot<S>, session: Session): Plan<S> {
-    const { runtime } = this.#incarnation.site;
-    const steps: Planned<S>[] = [];
+  #plan(batch: readonly Update<S, B>[], base: B, session: Session): Plan<S, B> {
+    const { runtime } = this.#register.site;
+    const steps: Planned<S, B>[] = [];
     const writes: Write[] = [];
     const reads: (() => Promise<unknown>)[] = [];
     const pass = { base };
@@ -247,10 +259,11 @@ export class Combiner<S extends object> {
       if (!this.#pending.has(update)) continue;
       if (update.startsBatch && steps.length > 0) break;
       let settle: (mtime?: number) => void;
-      let refused: Planned<S>['refused'];
+      let refused: Planned<S, B>['refused'];
       try {
         const step = update.context.runInAsyncScope(update.change, undefined, state, session, pass);
-        const added = step.writes?.reduce((sum, write) => sum + bytesOf(runtime, write), 0) ?? step.needs?.bytes ?? 0;
+        const added =
+          step.writes?.reduce((sum, write) => sum + bytesOf(runtime, write), 0) ?? step.needs?.bytes ?? 0;
         if (bytes + added > this.#batchBytes && steps.length > 0) break;
         bytes += added;
         if (step.isTentative) tentative++;
@@ -279,13 +292,13 @@ export class Combiner<S extends object> {
     };
   }
 
-  #dropIfAbandoned(update: Update<S>): void {
+  #dropIfAbandoned(update: Update<S, B>): void {
     if (!update.wait.hasLeft || update.inFlight) return;
     this.#remove(update).reject(update.wait.reason);
     if (this.#pending.size === 0) this.#flushing?.leave(ALL_LEFT);
   }
 
-  #remove(update: Update<S>): Update<S> {
+  #remove(update: Update<S, B>): Update<S, B> {
     this.#pending.delete(update);
     update.stopListening();
     return update;

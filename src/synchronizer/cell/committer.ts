@@ -1,81 +1,95 @@
 /**
- * Writes to a cell exactly once, whatever replies are lost.
+ * Writes to a register exactly once, whatever replies are lost.
  *
- * Each multi creates an ephemeral receipt, which says afterwards whether it went through. The next multi
- * deletes it. Receipts die with the session, so the state also lists its last few writes: after an expiry
- * that settles the matter, unless too many have followed.
+ * Each multi creates an ephemeral receipt, which says afterwards whether it went through. The client's next multi
+ * in that incarnation deletes it. Receipts die with the session, so a register also lists its last few writes: after
+ * an expiry that settles the matter, unless too many have followed.
  */
 import { EnsembleClock } from '../../client/ensemble-clock.js';
 import { failed } from '../../client/replies.js';
+import { perClient } from '../../client/runtime.js';
 import type { Session } from '../../client/session.js';
 import { creation, deletion } from '../../client/tree.js';
 import { applied, DROPPED, UNKNOWN, writeOnce, type Outcome } from '../../client/write-once.js';
 import type { Failure, Write } from '../../core/connection.js';
-import { DestroyedError, outcomeUnknown } from '../../core/errors.js';
-import { RECENT_WRITES, receiptPath, snapshotOf, type Snapshot } from '../../format/cell.js';
-import type { Incarnation } from './incarnation.js';
+import { outcomeUnknown } from '../../core/errors.js';
+import { RECENT_WRITES, receiptPath } from '../../format/cell.js';
+import type { Basis, Register } from './register.js';
 
-export type Commit<S> =
+export type Commit<B> =
   /** `snapshot` is the new state, where the reply has told us its version. */
-  | { readonly is: 'applied'; readonly snapshot: Snapshot<S> | undefined; readonly mtime: number | undefined }
+  | { readonly is: 'applied'; readonly snapshot: B | undefined; readonly mtime: number | undefined }
   /** Someone else wrote first, the request was lost, or one of the `conditions` failed. */
   | { readonly is: 'conflict' | 'dropped' | 'barred' }
   /** The server refused the extra write at `index`, or else the whole. */
   | { readonly is: 'refused'; readonly failure: Failure; readonly index: number | undefined };
 
-export class Committer<S extends object> {
-  readonly #incarnation: Incarnation<S>;
+/** By folder, the committers that have a receipt and no write under way. */
+const resting = perClient<Set<Committer<object>>>();
+
+export class Committer<S extends object, B extends Basis<S> = Basis<S>> {
+  readonly #register: Register<S, B>;
   #receipt: { readonly session: Session; readonly path: string } | undefined;
 
-  constructor(incarnation: Incarnation<S>) {
-    this.#incarnation = incarnation;
+  constructor(register: Register<S, B>) {
+    this.#register = register;
   }
 
   /** Sends before it returns. At a quota it tries again with a write that adds nothing, so that a full cell can be emptied. */
   async commit(
     session: Session,
-    base: Snapshot<S>,
+    base: B,
     state: S,
     extra: readonly Write[],
     conditions: readonly Write[],
-  ): Promise<Commit<S>> {
+  ): Promise<Commit<B>> {
     const { link } = session;
-    const commit = await this.#send(session, base, state, extra, conditions);
-    if (commit.is !== 'refused' || commit.index !== undefined || commit.failure.code !== 'QUOTA_EXCEEDED')
-      return commit;
-    return link.cancelled ? DROPPED : this.#send(session, base, state, extra, 'frugal');
+    const { site, folder } = this.#register;
+    const table = resting(site.runtime);
+    // So a client has no more receipts than writes under way, however many registers it goes through.
+    const [spender = this] = this.#receipt ? [] : (table.get(folder) ?? []);
+    this.#receipt = spender.#giveUpReceipt();
+    try {
+      const commit = await this.#send(session, base, state, extra, conditions);
+      if (commit.is !== 'refused' || commit.index !== undefined || commit.failure.code !== 'QUOTA_EXCEEDED')
+        return commit;
+      return link.cancelled ? DROPPED : await this.#send(session, base, state, extra, 'frugal');
+    } finally {
+      if (this.#receipt) table.set(folder, (table.get(folder) ?? new Set<Committer<object>>()).add(this));
+    }
   }
 
   /** Deletes the last receipt. If that fails, it goes with its session. */
   tidy(): void {
-    void this.#receipt?.session.request(deletion(this.#receipt.path));
+    const receipt = this.#giveUpReceipt();
+    void receipt?.session.request(deletion(receipt.path));
+  }
+
+  #giveUpReceipt(): { readonly session: Session; readonly path: string } | undefined {
+    const { site, folder } = this.#register;
+    const table = resting(site.runtime);
+    const receipt = this.#receipt;
     this.#receipt = undefined;
+    if (table.get(folder)?.delete(this) && table.get(folder)!.size === 0) table.delete(folder);
+    return receipt;
   }
 
   async #send(
     session: Session,
-    base: Snapshot<S>,
+    base: B,
     state: S,
     extra: readonly Write[],
     conditions: readonly Write[] | 'frugal',
-  ): Promise<Commit<S>> {
-    const incarnation = this.#incarnation;
-    const { site, folder } = incarnation;
+  ): Promise<Commit<B>> {
+    const register = this.#register;
+    const { site, folder } = register;
     const id = session.platform.uuid().slice(-12);
     const isFrugal = conditions === 'frugal';
     const receipt = isFrugal ? undefined : receiptPath(folder, id);
-    const recent = [...base.recent, id].slice(-RECENT_WRITES);
-    let data = incarnation.encode(state, recent);
-    if (isFrugal) {
-      // Over a quota of bytes, the server refuses any change of length.
-      while (data.length > base.stat.dataLength && recent.length > 1)
-        data = incarnation.encode(state, (recent.shift(), recent));
-      data = Buffer.concat([data, Buffer.alloc(Math.max(0, base.stat.dataLength - data.length), ' ')]);
-    }
-    const swap = incarnation.swap(base, data);
+    const swap = register.swap(base, state, [...base.recent, id].slice(-RECENT_WRITES), isFrugal);
     const previous = this.#receipt?.session === session ? deletion(this.#receipt.path) : undefined;
     const own = [
-      ...swap,
+      ...swap.writes,
       ...(isFrugal ? [] : [...conditions, creation(site.runtime, receipt!, 'ephemeral')]),
       ...(previous ? [previous] : []),
     ];
@@ -90,18 +104,18 @@ export class Committer<S extends object> {
       this.#receipt = receipt ? { session, path: receipt } : undefined;
       const { value } = outcome;
       if (typeof value !== 'object') return { is: 'applied', snapshot: undefined, mtime: value };
-      const stat = value.findLast((result, i) => i < swap.length && result.stat)!.stat!;
-      EnsembleClock.of(site.runtime).note(stat.mtime, sentAtMs, link);
-      const snapshot = snapshotOf(incarnation.schema, { id: base.id, state, recent, stat });
-      return { is: 'applied', snapshot, mtime: stat.mtime };
+      const snapshot = swap.applied(value.slice(0, swap.writes.length));
+      const mtime = snapshot.stat?.mtime;
+      if (mtime !== undefined) EnsembleClock.of(site.runtime).note(mtime, sentAtMs, link);
+      return { is: 'applied', snapshot, mtime };
     }
     const { failure } = outcome;
     const { step = -1 } = failure;
     if (step >= own.length) return { is: 'refused', failure, index: step - own.length };
-    if (!failed(failure, 'BAD_VERSION', 'NO_NODE', 'NODE_EXISTS'))
+    if (!failed(failure, 'BAD_VERSION', 'NO_NODE', 'NODE_EXISTS', 'NOT_EMPTY'))
       return { is: 'refused', failure, index: undefined };
-    if (step === 0) throw incarnation.destroyed();
-    if (step < swap.length) return { is: 'conflict' };
+    if (step === 0) throw register.destroyed();
+    if (step < swap.writes.length) return swap.excuses?.(own[step]!) ? DROPPED : { is: 'conflict' };
     if (own[step] !== previous) return { is: 'barred' };
     // Someone has deleted our last receipt.
     this.#receipt = undefined;
@@ -112,24 +126,16 @@ export class Committer<S extends object> {
   async #check(
     now: Session,
     isSameSession: boolean,
-    base: Snapshot<S>,
+    base: B,
     id: string,
     receipt: string | undefined,
   ): Promise<Outcome<number | undefined>> {
-    const incarnation = this.#incarnation;
-    const [kept, found] = await Promise.all([
+    const [kept, traced] = await Promise.all([
       receipt && now.read('exists', receipt),
-      incarnation.read(now).catch(async (error: unknown) => {
-        // Whoever was waiting for this very write may have destroyed the cell since.
-        if (error instanceof DestroyedError && (await incarnation.readLast(now))?.recent.includes(id))
-          return 'last' as const;
-        throw error;
-      }),
+      this.#register.trace(now, base, id),
     ]);
-    if (kept || found === 'last') return applied(kept ? kept.ctime : undefined);
-    const { recent, stat } = found;
-    if (recent.includes(id)) return applied(recent.at(-1) === id ? stat.mtime : undefined);
-    const writesSince = (stat.version - base.stat.version) >>> 0;
-    return (receipt && isSameSession) || writesSince <= recent.length ? DROPPED : UNKNOWN;
+    if (kept) return applied(kept.ctime);
+    if (traced.is !== 'unknown') return traced;
+    return receipt && isSameSession ? DROPPED : UNKNOWN;
   }
 }

@@ -64,6 +64,7 @@ export class Incarnation<S extends object> {
   readonly id: string;
   readonly folder: string;
   readonly #statePath: string;
+  readonly #bell: string;
   readonly schema: Schema;
 
   constructor(site: Site, schema: Schema, id: string) {
@@ -71,6 +72,7 @@ export class Incarnation<S extends object> {
     this.id = id;
     this.folder = folderPath(site.path, id);
     this.#statePath = statePath(site.path);
+    this.#bell = schema.bell ?? BELL;
     this.schema = schema;
   }
 
@@ -85,7 +87,7 @@ export class Incarnation<S extends object> {
   /** Like `read`, but a reader that watches hears only of the writes that `ring`. */
   async readAtBell(reader: Reader): Promise<Snapshot<S>> {
     const [, snapshot] = await Promise.all([
-      reader.read('exists', `${this.folder}/${BELL}`),
+      reader.read('exists', `${this.folder}/${this.#bell}`),
       this.read(reader, 'peek'),
     ]);
     return snapshot;
@@ -93,7 +95,7 @@ export class Incarnation<S extends object> {
 
   /** The step that wakes those who read at the bell. */
   ring(): Write {
-    return { op: 'setData', path: `${this.folder}/${BELL}`, data: NO_DATA, version: ANY_VERSION };
+    return { op: 'setData', path: `${this.folder}/${this.#bell}`, data: NO_DATA, version: ANY_VERSION };
   }
 
   /** The state in which it was destroyed, for as long as that lingers. Its `stat` is the folder's. */
@@ -106,16 +108,26 @@ export class Incarnation<S extends object> {
     return encodeState(this.schema, this.id, state, recent);
   }
 
+  /** The step that fails a multi once this incarnation has ended. */
+  isAlive(): Write {
+    return { op: 'check', path: this.folder, version: 0 };
+  }
+
+  /** Throws if it has ended. So what was read ahead of this was not yet being cleared away. */
+  async checkAlive(reader: Reader): Promise<void> {
+    if ((await reader.read('exists', this.folder))?.version !== 0) throw this.destroyed();
+  }
+
   /** The steps that replace `base`, and fail the multi if anyone has written since. */
   swap(base: Snapshot<S>, data: Buffer): Write[] {
-    return [this.#isAlive(), ...replacement(this.#statePath, data, base.stat.version)];
+    return [this.isAlive(), ...replacement(this.#statePath, data, base.stat.version)];
   }
 
   /** The steps that fail a multi unless `base` is still the state. */
   unchanged(base: Snapshot<S>): Write[] {
     const { version } = base.stat;
     if (version === ANY_VERSION) return this.swap(base, this.encode(base.state));
-    return [this.#isAlive(), { op: 'check', path: this.#statePath, version }];
+    return [this.isAlive(), { op: 'check', path: this.#statePath, version }];
   }
 
   destroyed(): DestroyedError {
@@ -142,7 +154,7 @@ export class Incarnation<S extends object> {
       },
       { ...deletion(this.#statePath), version: lingers && exactly ? last!.stat.version : ANY_VERSION },
     ];
-    const ring = this.schema.nodes?.[BELL] ? [this.ring()] : [];
+    const ring = this.schema.nodes?.[this.#bell] ? [this.ring()] : [];
     let reply = await session.request({ op: 'multi', writes: [...writes, ...ring] });
     // Someone has deleted the bell.
     if (!reply.ok && reply.step === writes.length) reply = await session.request({ op: 'multi', writes });
@@ -150,9 +162,5 @@ export class Incarnation<S extends object> {
     // Either of these means that it is destroyed already.
     if (!failed(reply, 'BAD_VERSION', 'NO_NODE')) valueOf(reply, this.site.path);
     return true;
-  }
-
-  #isAlive(): Write {
-    return { op: 'check', path: this.folder, version: 0 };
   }
 }

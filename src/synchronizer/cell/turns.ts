@@ -14,12 +14,12 @@ import type { Wait } from '../../client/wait.js';
 import type { Write } from '../../core/connection.js';
 import { afterContinuations } from '../../core/platform.js';
 import { noop, type Undo } from '../../core/undo.js';
-import { turnsPath } from '../../format/cell.js';
 import { WAITER } from '../../format/contender-name.js';
 import { discard } from '../hold/grant.js';
 import type { LineGrant } from '../line/line-grant.js';
 import { Line } from '../line/line.js';
 import { ordering } from '../line/ordering.js';
+import type { Register } from './register.js';
 
 /**
  * A turn lasts for this many writes, or for longer if they take less than `leastMs`, but not beyond `mostMs`.
@@ -50,6 +50,7 @@ export class Turns {
   roundTripMs = 0;
   readonly #site: Site;
   readonly #folder: string;
+  readonly #path: string;
   #line: Line | undefined;
   readonly #fields = { needsMs: 0 };
   #state: State = { is: 'outside', losses: 0 };
@@ -57,9 +58,10 @@ export class Turns {
   #hasCompany = false;
   #stopIdling: Undo = noop;
 
-  constructor(site: Site, folder: string) {
+  constructor({ site, folder, turns }: Register<unknown>) {
     this.#site = site;
     this.#folder = folder;
+    this.#path = turns;
   }
 
   get isDue(): boolean {
@@ -69,8 +71,7 @@ export class Turns {
   /** The steps that fail a multi unless this writer may write now. */
   conditions(): Write[] {
     if (this.#state.is !== 'outside') return [];
-    const path = turnsPath(this.#folder);
-    return [creation(this.#site.runtime, path, 'persistent'), deletion(path)];
+    return [creation(this.#site.runtime, this.#path, 'persistent'), deletion(this.#path)];
   }
 
   /** Waits until this writer is at the head. */
@@ -146,7 +147,7 @@ export class Turns {
     const session: Session = state.grant.entry.session;
     void discard(state.grant);
     // If someone has joined meanwhile this fails, and if it is lost the server reaps the folder.
-    if (!this.#hasCompany) void session.send(deletion(turnsPath(this.#folder)));
+    if (!this.#hasCompany) void session.send(deletion(this.#path));
   }
 
   #lineOf(): Line {
@@ -156,7 +157,7 @@ export class Turns {
         ...ordering(WAITER.family, () => Promise.resolve(true)),
         inspect: ({ contenders }) => void (this.#hasCompany = contenders.length > 1),
       },
-      { fair: true, path: turnsPath(this.#folder), within: this.#folder, fields: this.#fields },
+      { fair: true, path: this.#path, within: this.#folder, fields: this.#fields },
     ));
   }
 }
