@@ -63,6 +63,7 @@ export type { SemaphoreState } from './primitives/semaphore/permits.js';
 export type { Atomic } from './primitives/atomic/atomic.js';
 export { AtomicLong } from './primitives/atomic/atomic-long.js';
 export { AtomicReference } from './primitives/atomic/atomic-reference.js';
+export { ConcurrentMap } from './primitives/map/concurrent-map.js';
 export { BlockingQueue, type QueueOptions } from './primitives/queue/blocking-queue.js';
 export type { Condition } from './primitives/lock/condition.js';
 export { CountDownLatch, type CountDownOptions } from './primitives/latch/count-down-latch.js';

@@ -17,6 +17,7 @@ import { FUTURE, type StoredFuture } from '../format/future.js';
 import { LATCH, type LatchState } from '../format/latch.js';
 import { LIMITER, type Bucket } from '../format/limiter.js';
 import { readContenders } from '../format/line.js';
+import { countEntries, MAP } from '../format/map.js';
 import { decodeMember } from '../format/members.js';
 import { PHASER, type Phases } from '../format/phaser.js';
 import { QUEUE, returnedAmong, takenFolder, type Ends } from '../format/queue.js';
@@ -78,6 +79,10 @@ const CELLS = [
     const size = tail - head + returnedAmong(taken).length;
     const claimed = taken.filter((name) => name.endsWith('.claim')).length;
     return { state: `${size} of ${capacity} items, ${claimed} being worked on`, size, capacity, claimed };
+  }),
+  kind(MAP, async (_, { session, folder }) => {
+    const size = await countEntries(folder, session);
+    return { state: size === 1 ? '1 entry' : `${size} entries`, size };
   }),
   kind(TOPIC, ({ next }: Log) => ({ state: `${next} published`, published: next })),
   kind(FUTURE, ({ status }: StoredFuture) => ({ state: status, status })),
