@@ -61,6 +61,16 @@ export class ValueCodec<T> {
     }
   }
 
+  /** Like `decode`, but gives `undefined` where that throws. */
+  tryDecode(data: Buffer): { value: T } | undefined {
+    try {
+      // A copy, since a codec may decode in place.
+      return { value: this.#codec.decode(this.isJson ? data : Buffer.from(data)) };
+    } catch {
+      return undefined;
+    }
+  }
+
   #checkReadable(data: Buffer): void {
     let decoded: unknown;
     try {

@@ -121,7 +121,7 @@ export class ClosedError extends CoordinationError {
 
 /** A write was sent and its reply never came. It took effect once or not at all. */
 export class OutcomeUnknownError extends CoordinationError {
-  /** After a queue's `take` or `poll`: the item, which may or may not have left the queue. */
+  /** After a queue's `take` or `poll`: the item, which may or may not have left the queue. After `drainTo`: an array of such. */
   declare readonly item?: unknown;
 
   constructor(message: string, details?: ErrorDetails) {

@@ -1,13 +1,10 @@
 /** The two ways callers bound a wait, Java's and JavaScript's, read into one form. */
 import { checkName, checkNumber, checkOptions, wanted } from './arguments.js';
 import type { CallSite } from './call-site.js';
+import { checkSignal, type AbortOptions } from './signal.js';
 import { TimeUnit } from './time-unit.js';
 
-/** The last argument of a waiting method that Java also has. */
-export interface AbortOptions {
-  /** Stands in for interruption: the call rejects with `signal.reason`. */
-  readonly signal?: AbortSignal | undefined;
-}
+export { checkSignal, type AbortOptions };
 
 /** The last argument of a waiting method that Java lacks. */
 export interface WaitOptions extends AbortOptions {
@@ -40,11 +37,6 @@ export interface Limits {
 
 export const FOREVER: Limits = { timeoutMs: Infinity };
 export const ONCE: Limits = { timeoutMs: 'once' };
-
-export function checkSignal(signal: unknown): AbortSignal | undefined {
-  if (signal === undefined || signal instanceof AbortSignal) return signal;
-  throw new TypeError(wanted('signal', 'an AbortSignal', signal));
-}
 
 /** Reads `{ timeout?, signal? }`. */
 export function optionLimits(options: WaitOptions | undefined, untimed: Limits = FOREVER): Limits {

@@ -1,4 +1,13 @@
-/** The unit of a timeout, as in Java: `lock.tryLock(5, TimeUnit.SECONDS)`. */
+import { checkNumber, checkOptions, wanted } from './arguments.js';
+import { onAbort } from './cancellation.js';
+import { SYSTEM } from './platform.js';
+import { checkSignal, type AbortOptions } from './signal.js';
+import { noop } from './undo.js';
+
+/**
+ * The unit of a timeout, as in Java: `lock.tryLock(5, TimeUnit.SECONDS)`. Conversions truncate towards zero, and
+ * are exact whenever the argument and the result are safe integers.
+ */
 export class TimeUnit {
   /** A millionth of a millisecond. */
   static readonly NANOSECONDS: TimeUnit = new TimeUnit('NANOSECONDS', 1);
@@ -23,14 +32,71 @@ export class TimeUnit {
     this.#nanos = nanos;
   }
 
+  /** Converts a duration in the unit `from` to whole ones of this unit. */
+  convert(duration: number, from: TimeUnit): number {
+    checkNumber('duration', duration);
+    if (!(from instanceof TimeUnit))
+      throw new TypeError(wanted('from', 'a TimeUnit such as TimeUnit.SECONDS', from));
+    // Each unit is a whole number of every smaller one. Adding 0 turns -0 into 0.
+    if (from.#nanos >= this.#nanos) return Math.trunc(duration * (from.#nanos / this.#nanos)) + 0;
+    const ratio = this.#nanos / from.#nanos;
+    return Number.isFinite(duration) ? Math.trunc((duration - (duration % ratio)) / ratio) + 0 : duration;
+  }
+
   /** Converts a duration in this unit to whole nanoseconds, as `Condition.awaitNanos` takes. */
   toNanos(duration: number): number {
-    return Math.trunc(duration * this.#nanos);
+    return TimeUnit.NANOSECONDS.convert(duration, this);
+  }
+
+  /** Converts a duration in this unit to whole microseconds. */
+  toMicros(duration: number): number {
+    return TimeUnit.MICROSECONDS.convert(duration, this);
   }
 
   /** Converts a duration in this unit to whole milliseconds. */
   toMillis(duration: number): number {
-    return Math.trunc((duration * this.#nanos) / 1e6);
+    return TimeUnit.MILLISECONDS.convert(duration, this);
+  }
+
+  /** Converts a duration in this unit to whole seconds. */
+  toSeconds(duration: number): number {
+    return TimeUnit.SECONDS.convert(duration, this);
+  }
+
+  /** Converts a duration in this unit to whole minutes. */
+  toMinutes(duration: number): number {
+    return TimeUnit.MINUTES.convert(duration, this);
+  }
+
+  /** Converts a duration in this unit to whole hours. */
+  toHours(duration: number): number {
+    return TimeUnit.HOURS.convert(duration, this);
+  }
+
+  /** Converts a duration in this unit to whole days. */
+  toDays(duration: number): number {
+    return TimeUnit.DAYS.convert(duration, this);
+  }
+
+  /**
+   * Resolves after the duration and never sooner, or rejects with `signal.reason`. With zero or less it resolves at
+   * once, even if the signal is aborted.
+   */
+  async sleep(duration: number, options?: AbortOptions): Promise<void> {
+    checkNumber('duration', duration);
+    const signal = checkSignal(checkOptions(options, 'signal').signal);
+    if (duration <= 0) return;
+    let stopTimer = noop;
+    let stopListening = noop;
+    try {
+      await new Promise<void>((resolve, reject) => {
+        stopTimer = SYSTEM.after((duration * this.#nanos) / 1e6, resolve);
+        if (signal) stopListening = onAbort(signal, () => reject(signal.reason));
+      });
+    } finally {
+      stopTimer();
+      stopListening();
+    }
   }
 
   /** The member's name, such as `SECONDS`. */

@@ -22,10 +22,22 @@ function storage<T>(codec: ValueCodec<T>, path: string): Storage<T, T> {
 }
 
 /** A value shared by processes, changed by compare-and-set. Values are compared as encoded, not by identity. */
-export class AtomicReference<T> extends Atomic<T> {
+export interface AtomicReference<T> extends Atomic<T> {}
+
+// A class's own constructors could not add `null` to the type of what they make.
+/** Makes an `AtomicReference`. */
+export const AtomicReference: {
+  /** Does no I/O. The reference starts as `null` if this object creates it, which `get` never does. */
+  new <T = unknown>(client: Client, path: string): AtomicReference<T | null>;
   /** Does no I/O. `initial` counts only if this object's first use creates the reference. */
-  constructor(client: Client, path: string, initial: T, options?: CodecOptions<T>) {
+  new <T>(client: Client, path: string, initial: T, options?: CodecOptions<T>): AtomicReference<T>;
+  /** What every reference inherits. */
+  readonly prototype: AtomicReference<any>;
+} = class AtomicReference<T> extends Atomic<T> {
+  constructor(client: Client, path: string, ...rest: [initial?: T, options?: CodecOptions<T>]) {
     const site = siteOf(client, path);
-    super(site, storage(new ValueCodec(checkOptions(options, 'codec').codec), site.path), initial);
+    const codec = new ValueCodec(checkOptions(rest[1], 'codec').codec);
+    const isNamed = rest.length > 0;
+    super(site, storage(codec, site.path), (isNamed ? rest[0] : null) as T, isNamed);
   }
-}
+};

@@ -1,9 +1,16 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '../../client/client.js';
 import { siteOf, type Site } from '../../client/site.js';
 import { trying, waiting, type Wait } from '../../client/wait.js';
-import { checkFunction, checkInteger, checkOptions } from '../../core/arguments.js';
+import { checkFunction, checkInteger, checkNumber, checkOptions, wanted } from '../../core/arguments.js';
 import { ValueCodec, type CodecOptions } from '../../core/codec.js';
-import { isRefusal } from '../../core/errors.js';
+import {
+  ConnectionError,
+  IllegalStateError,
+  isRefusal,
+  NoSuchElementError,
+  outcomeUnknown,
+} from '../../core/errors.js';
 import {
   javaLimits,
   ONCE,
@@ -19,6 +26,8 @@ import { itemPath } from '../../format/queue.js';
 import { Place } from '../../synchronizer/cell/call-order.js';
 import { WaitingLine } from '../../synchronizer/cell/waiting-line.js';
 import { runHeld } from '../../synchronizer/hold/body.js';
+import { clear, viewAll } from './contents.js';
+import { drain } from './draining.js';
 import { DEFAULT_CAPACITY, QueueNodes, sizeOf, survey, type Survey } from './nodes.js';
 import { consume, holdingOf, pickUp, takeAtQuota, type InHand } from './taking.js';
 
@@ -70,6 +79,39 @@ export class BlockingQueue<T> {
     );
   }
 
+  /** Adds an item, or rejects with `IllegalStateError` if the queue is full. */
+  async add(item: T): Promise<true> {
+    if (await this.offer(item)) return true;
+    throw new IllegalStateError('the queue is full', this.#site);
+  }
+
+  /**
+   * Adds the items in order, and gives whether there were any. If one cannot be encoded, none is added. If the queue
+   * fills up, those that fitted stay, and it rejects with an `IllegalStateError` that says how many they are.
+   */
+  async addAll(items: Iterable<T>): Promise<boolean> {
+    if (typeof items === 'string' || typeof items?.[Symbol.iterator] !== 'function')
+      throw new TypeError(wanted('items', 'an array or another iterable of items', items));
+    const values = Array.from(items, (item) => this.#codec.encode(item));
+    if (values.length === 0) return false;
+    let added = 0;
+    const addAll = async (place: Place): Promise<void> => {
+      for (let more = 1; more > 0 && added < values.length; added += more)
+        more = await this.#nodes.add(values, added, place);
+    };
+    try {
+      await trying(this.#site, forPut(ONCE), (wait) => Place.keep(this.#site, wait, addAll));
+    } catch (error) {
+      // That one would tell the caller that nothing was written.
+      throw added > 0 && error instanceof ConnectionError ? outcomeUnknown(this.#site.path, error) : error;
+    }
+    if (added === values.length) return true;
+    throw new IllegalStateError(
+      `the queue is full: ${added} of ${values.length} items were added`,
+      this.#site,
+    );
+  }
+
   /**
    * Removes and gives the oldest item, waiting for one. An item that cannot be decoded is moved aside, and
    * the call rejects with a `MismatchError` that says where to.
@@ -84,6 +126,31 @@ export class BlockingQueue<T> {
   poll(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<T | undefined>;
   async poll(...args: unknown[]): Promise<T | undefined> {
     return (await trying(this.#site, javaLimits(args, ONCE), (wait) => this.#take(wait)))?.value;
+  }
+
+  /** Like `poll`, but it rejects with `NoSuchElementError` if the queue is empty. There is no `remove(item)`. */
+  remove(): Promise<T>;
+  async remove(...args: unknown[]): Promise<T> {
+    if (args.length > 0)
+      throw new TypeError('remove takes no argument: only the oldest item can be removed from this queue');
+    return this.#present(await trying(this.#site, ONCE, (wait) => this.#take(wait)));
+  }
+
+  /**
+   * Moves the waiting items, or the first `maxElements`, to the end of `sink`, and gives their number. Items that
+   * are added meanwhile stay. If it rejects, `sink` has those that it had moved by then.
+   */
+  async drainTo(sink: T[], maxElements: number = Infinity): Promise<number> {
+    if (!Array.isArray(sink) || !Object.isExtensible(sink))
+      throw new TypeError(wanted('sink', 'an array that can grow', sink));
+    if (Math.trunc(checkNumber('maxElements', maxElements)) !== maxElements)
+      throw new RangeError(wanted('maxElements', 'an integer', maxElements));
+    return maxElements > 0 ? drain(this.#nodes, this.#codec, sink, maxElements) : 0;
+  }
+
+  /** Removes the waiting items. Those that `withItem` is working on stay, and so do those that are added meanwhile. */
+  clear(): Promise<void> {
+    return clear(this.#nodes);
   }
 
   /**
@@ -112,23 +179,41 @@ export class BlockingQueue<T> {
   }
 
   /** Gives the oldest item without removing it, or `undefined` if there is none. */
-  peek(): Promise<T | undefined> {
-    return this.#nodes.cell.query(async (incarnation, reader) => {
-      for (let missing: string | undefined; ;) {
-        const now = await survey(incarnation, reader);
-        const path = itemPath(incarnation.folder, now.returned[0] ?? now.head);
-        if (sizeOf(now) === 0 || path === missing) return undefined;
-        const item = await reader.read('getData', path);
-        if (item) return this.#codec.decode(item.data, path);
-        missing = path;
-      }
-    });
+  async peek(): Promise<T | undefined> {
+    return (await this.#peek())?.value;
+  }
+
+  /** Like `peek`, but it rejects with `NoSuchElementError` if the queue is empty. */
+  async element(): Promise<T> {
+    return this.#present(await this.#peek());
+  }
+
+  /** Copies of the waiting items, oldest first. It rejects with `MismatchError` if one cannot be decoded. */
+  toArray(): Promise<T[]> {
+    return viewAll(this.#nodes, (data, path) => this.#codec.decode(data, path));
+  }
+
+  /** Whether a waiting item equals this one when both are encoded. The order of JSON keys does not matter. */
+  async contains(item: T): Promise<boolean> {
+    const codec = this.#codec;
+    // As for Java's null, which no queue can hold.
+    if (item === undefined && codec.isJson) return false;
+    const encoded = codec.encode(item);
+    const json = codec.isJson && codec.tryDecode(encoded);
+    const isEqual = (data: Buffer): boolean =>
+      data.equals(encoded) || (codec.isJson && isDeepStrictEqual(codec.tryDecode(data), json));
+    return (await viewAll(this.#nodes, isEqual, Boolean)).includes(true);
   }
 
   /** How many items are waiting. Those that `withItem` is working on do not count. */
   async size(): Promise<number> {
     const now = await this.#nodes.cell.query(survey);
     return now ? sizeOf(now) : 0;
+  }
+
+  /** Whether `size` is 0. */
+  async isEmpty(): Promise<boolean> {
+    return (await this.size()) === 0;
   }
 
   /** How many more items can be added without waiting. */
@@ -142,10 +227,33 @@ export class BlockingQueue<T> {
     return this.#nodes.cell.destroy();
   }
 
+  #present(item: { value: T } | undefined): T {
+    if (!item) throw new NoSuchElementError('the queue is empty', this.#site);
+    return item.value;
+  }
+
+  #peek(): Promise<{ value: T } | undefined> {
+    return this.#nodes.cell.query(async (incarnation, reader) => {
+      for (let missing: string | undefined; ;) {
+        const now = await survey(incarnation, reader);
+        const path = itemPath(incarnation.folder, now.returned[0] ?? now.head);
+        if (sizeOf(now) === 0 || path === missing) return undefined;
+        const item = await reader.read('getData', path);
+        if (item) return { value: this.#codec.decode(item.data, path) };
+        missing = path;
+      }
+    });
+  }
+
   #put(data: Buffer, wait: Wait): Promise<true> {
     const hasRoom = (now: Survey): boolean => sizeOf(now) < now.capacity;
     return Place.keep(this.#site, wait, (place) =>
-      this.#whenPossible('putters', hasRoom, () => this.#nodes.add(data, place), wait),
+      this.#whenPossible(
+        'putters',
+        hasRoom,
+        async () => (await this.#nodes.add([data], 0, place)) > 0 || undefined,
+        wait,
+      ),
     );
   }
 
@@ -166,7 +274,7 @@ export class BlockingQueue<T> {
       });
     for (;;) {
       const item = await this.#whenPossible('takers', (now) => sizeOf(now) > 0, attempt, wait);
-      if (!('claimed' in item) || (await consume(item, wait))) return item;
+      if (!('claimed' in item) || (await consume([item], wait, item.value))) return item;
     }
   }
 

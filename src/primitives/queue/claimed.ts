@@ -62,39 +62,47 @@ export class Claimed {
 
   /**
    * Removes the item for good. Gives false if it is back in the queue instead: the claim had gone, or the removal
-   * came to nothing and is no longer `wanted`.
+   * came to nothing and is no longer `wanted`. The `earlier` items, which were claimed by the same write, share its fate.
    */
-  async finish(wanted: () => boolean, extra: readonly Write[] = []): Promise<boolean> {
+  async finish(
+    wanted: () => boolean,
+    extra: readonly Write[] = [],
+    earlier: readonly Claimed[] = [],
+  ): Promise<boolean> {
     const { session } = this;
     const { site, folder } = this.incarnation;
+    const all = [...earlier, this];
+    const giveBack = (): Promise<unknown> => Promise.all(all.map((each) => each.giveBack()));
     const writes = [
-      deletion(this.path),
-      deletion(takenPath(folder, this.item)),
-      deletion(itemPath(folder, this.item)),
+      ...all.flatMap(({ path, item }) =>
+        [path, takenPath(folder, item), itemPath(folder, item)].map(deletion),
+      ),
       ...extra,
     ];
     while ((session.isConnected() || (await session.untilConnected())) && wanted()) {
-      const outcome = await writeOnce(site, session, { op: 'multi', writes }, (now) => this.#check(now));
+      const outcome = await writeOnce(site, session, { op: 'multi', writes }, (now) => this.#check(now, all));
       if (outcome.is === 'applied') return true;
       if (outcome.is === 'unknown') throw outcomeUnknown(site.path, outcome.cause);
       if (outcome.is === 'dropped') continue;
-      await this.giveBack();
+      await giveBack();
       if (failed(outcome.failure, 'NO_NODE')) return false;
       throw errorOf(outcome.failure, site.path);
     }
-    await this.giveBack();
+    await giveBack();
     return false;
   }
 
   /** If the item is gone and nobody has claimed it since, it was we who removed it. */
-  async #check(now: Session): Promise<Outcome<undefined>> {
+  async #check(now: Session, all: readonly Claimed[]): Promise<Outcome<undefined>> {
     const { incarnation, item } = this;
     const [isTaken, { state }] = await Promise.all([
       now.read('exists', takenPath(incarnation.folder, item)),
       incarnation.read(now),
     ]);
     const reclaimed = reclaimedSince(state, this.#reclaims);
-    if (isTaken || reclaimed?.includes(item)) return DROPPED;
+    // If there have been too many claims to list, the last few may still show one of ours.
+    const known = reclaimed ?? (state.reclaims > this.#reclaims ? state.reclaimed : []);
+    if (isTaken || all.some((each) => known.includes(each.item))) return DROPPED;
     return reclaimed || now === this.session ? applied(undefined) : UNKNOWN;
   }
 

@@ -1,9 +1,10 @@
 /** Reading a queue, adding to it, and claiming from it. format/queue.ts has the layout. */
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
-import { creation, presence } from '../../client/tree.js';
+import { BATCH_BYTES, bytesOf, creation, presence } from '../../client/tree.js';
 import type { Wait } from '../../client/wait.js';
 import type { Cancellation } from '../../core/cancellation.js';
+import type { Write } from '../../core/connection.js';
 import { MismatchError, OutcomeUnknownError } from '../../core/errors.js';
 import type { Reader } from '../../core/reader.js';
 import type { Snapshot } from '../../format/cell.js';
@@ -17,7 +18,7 @@ import {
   takenPath,
   type Ends,
 } from '../../format/queue.js';
-import { lastSerial, type Place, type Round } from '../../synchronizer/cell/call-order.js';
+import { lastSerial, type Append, type Place, type Round } from '../../synchronizer/cell/call-order.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 import type { Step } from '../../synchronizer/cell/combiner.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
@@ -36,6 +37,11 @@ export interface Survey extends Ends {
 
 export function sizeOf({ head, tail, returned }: Survey): number {
   return tail - head + returned.length;
+}
+
+/** Whether any item with a number below `end` is waiting. */
+export function hasBefore({ head, tail, returned }: Survey, end: number): boolean {
+  return (returned[0] ?? Infinity) < end || head < Math.min(tail, end);
 }
 
 /** The state is read first: an item that is listed as returned is still so, unless the state says that it was reclaimed. */
@@ -83,7 +89,8 @@ export function nextOut(
   return { item: item ?? state.head, isReturned: item !== undefined, after };
 }
 
-type Verdict = 'added' | 'full' | 'near';
+/** How many items were added, or that the queue is too near its capacity to tell. */
+type Verdict = number | 'near';
 
 /** The survey that one put of a round has made. It also serves those behind that were called before it. */
 const surveys = new WeakMap<
@@ -111,24 +118,39 @@ export class QueueNodes {
     });
   }
 
-  /** Gives `undefined` if the queue is full. The state does not count returned items, so near the capacity it surveys. */
-  async add(data: Buffer, place: Place): Promise<true | undefined> {
+  /**
+   * Adds as many of the values, starting at `from`, as fit in the queue and in one write, and gives their number.
+   * The state does not count returned items, so near the capacity it surveys.
+   */
+  async add(values: readonly Buffer[], from: number, place: Place): Promise<number> {
     const { wait } = place;
     const incarnation = await this.cell.attach(wait);
     const { folder, site } = incarnation;
-    const appendIfRoom = (state: Ends, returned: number): Step<Ends, Verdict> => {
-      if (state.tail - state.head + returned >= state.capacity) return { result: 'full' };
-      return {
-        result: 'added',
-        state: { ...state, tail: state.tail + 1 },
-        writes: [creation(site.runtime, itemPath(folder, state.tail), 'persistent', data)],
-      };
+    const appendIfRoom = (state: Ends, returned: number): Append<Ends, Verdict> => {
+      const most = Math.min(values.length - from, state.capacity - (state.tail - state.head + returned));
+      const writes: Write[] = [];
+      for (let i = 0, bytes = 0; i < most; i++) {
+        const write = creation(
+          site.runtime,
+          itemPath(folder, state.tail + i),
+          'persistent',
+          values[from + i],
+        );
+        bytes += bytesOf(site.runtime, write);
+        if (i > 0 && bytes > BATCH_BYTES) break;
+        writes.push(write);
+      }
+      const { length } = writes;
+      if (length === 0) return { result: 0 };
+      const hasMore = from + length < values.length;
+      return { result: length, state: { ...state, tail: state.tail + length }, writes, hasMore };
     };
-    let verdict = await place.update(this.cell, (state, round): Step<Ends, Verdict> => {
+    let verdict = await place.update(this.cell, (state, round): Append<Ends, Verdict> => {
       const shared = surveys.get(round);
       if (shared?.folder === folder && place.serial <= shared.lastSerial)
         return appendIfRoom(state, stillReturned(state, shared.seen));
-      const isRoomy = this.#floor <= state.head && state.tail - this.#floor < state.capacity;
+      const end = state.tail + values.length - from;
+      const isRoomy = this.#floor <= state.head && end - this.#floor <= state.capacity;
       const isFull = state.tail - state.head >= state.capacity;
       return isRoomy || isFull ? appendIfRoom(state, 0) : { result: 'near', isTentative: true };
     });
@@ -136,48 +158,57 @@ export class QueueNodes {
       const before = lastSerial();
       const { seen, link } = await this.survey(incarnation, wait);
       this.#floor = seen.head - seen.taken;
-      const addIfRoom = (state: Ends, round: Round): Step<Ends, Verdict> => {
+      const addIfRoom = (state: Ends, round: Round): Append<Ends, Verdict> => {
         surveys.set(round, { folder, seen, lastSerial: before });
         return appendIfRoom(state, stillReturned(state, seen));
       };
       verdict = await place.update(this.cell, addIfRoom, { snapshot: seen.snapshot, link });
     }
-    if (verdict === 'added') return true;
-    place.foundFull();
-    return undefined;
+    if (verdict === 0) place.foundFull();
+    return verdict as number;
   }
 
-  /** Gives `undefined` if the queue is empty. A claim that crosses the caller's leaving is given back. */
-  async claim(wait: Wait): Promise<Claimed | undefined> {
+  /**
+   * Claims up to `most` of the next items by one write, or none if no item before `end` is waiting. Claims that
+   * cross the caller's leaving are given back.
+   */
+  async claim(wait: Wait, most: number = 1, end: number = Infinity): Promise<Claimed[]> {
     const incarnation = await this.cell.find(wait);
     for (let mustBeSure = false; incarnation;) {
       const { seen, link } = await this.survey(incarnation, wait, mustBeSure);
-      if (sizeOf(seen) === 0 && mustBeSure) break;
-      mustBeSure = sizeOf(seen) === 0;
+      if (!hasBefore(seen, end) && mustBeSure) break;
+      mustBeSure = !hasBefore(seen, end);
       if (mustBeSure) continue;
-      const step = (state: Ends, session: Session): Step<Ends, Claimed | undefined> => {
-        const next = nextOut(state, seen);
-        if (!next) return { result: undefined, isTentative: true };
+      const step = (before: Ends, session: Session): Step<Ends, Claimed[]> => {
         const { runtime } = incarnation.site;
-        const claimed = new Claimed(this.cell, incarnation, session, next.item, next.after.reclaims);
-        const taken = takenPath(incarnation.folder, next.item);
-        const first = next.isReturned ? presence(taken) : creation(runtime, taken, 'persistent');
-        return {
-          result: claimed,
-          state: next.after,
-          writes: [first, creation(runtime, claimed.path, 'ephemeral')],
-        };
+        const claims: Claimed[] = [];
+        const writes: Write[] = [];
+        let state = before;
+        for (let bytes = 0; claims.length < most && bytes < BATCH_BYTES / 2;) {
+          const next = nextOut(state, seen);
+          if (!next || next.item >= end) break;
+          const claimed = new Claimed(this.cell, incarnation, session, next.item, next.after.reclaims);
+          const taken = takenPath(incarnation.folder, next.item);
+          const own = creation(runtime, claimed.path, 'ephemeral');
+          writes.push(next.isReturned ? presence(taken) : creation(runtime, taken, 'persistent'), own);
+          bytes += 2 * bytesOf(runtime, own);
+          claims.push(claimed);
+          state = next.after;
+        }
+        return claims.length > 0 ? { result: claims, state, writes } : { result: claims, isTentative: true };
       };
       try {
         const claiming = this.cell.submit(step, wait, { snapshot: seen.snapshot, link });
-        const claimed = await wait.acquire(claiming, (late) => late?.giveBack());
-        if (claimed) return claimed;
+        const claims = await wait.acquire(claiming, (late) =>
+          Promise.all(late.map((each) => each.giveBack())),
+        );
+        if (claims.length > 0) return claims;
       } catch (error) {
         // If nobody can tell whether the claim was made, it has gone with its session anyway.
         if (!(error instanceof OutcomeUnknownError)) throw error;
       }
     }
-    return undefined;
+    return [];
   }
 
   /** Unless it `mustBeSure`, a deposed leader may answer it. That will do for a write, which is checked. */

@@ -1,5 +1,5 @@
 /**
- * Getting one item out of a queue and into the caller's hands, with none lost on the way.
+ * Getting items out of a queue and into the caller's hands, with none lost on the way.
  *
  * An item is removed only once its value has been read and decoded, and only while its caller is there. If the
  * caller leaves with a removal unsettled, the value goes with the error, and is also put back should the removal
@@ -16,12 +16,18 @@ import type { Cell } from '../../synchronizer/cell/cell.js';
 import type { Holding } from '../../synchronizer/hold/body.js';
 import { aborter } from '../../synchronizer/hold/hold.js';
 import type { Claimed } from './claimed.js';
-import { nextOut, sizeOf, type QueueNodes } from './nodes.js';
+import { hasBefore, nextOut, type QueueNodes } from './nodes.js';
 
 export interface InHand<T> {
   readonly claimed: Claimed;
   readonly data: Buffer;
   readonly value: T;
+}
+
+/** What it takes to put an item back. */
+interface Copy {
+  readonly item: number;
+  readonly data: Buffer;
 }
 
 /** Claims and decodes the next item, or gives `undefined` if there is none. One that cannot be decoded is set aside. */
@@ -30,36 +36,50 @@ export async function pickUp<T>(
   codec: ValueCodec<T>,
   wait: Wait,
 ): Promise<InHand<T> | undefined> {
-  const { runtime } = nodes.cell.site;
   for (;;) {
-    const claimed = await nodes.claim(wait);
+    const [claimed] = await nodes.claim(wait);
     if (!claimed) return undefined;
-    const data = await wait.read(claimed.read()).catch(async (error: unknown) => {
-      await runtime.whileReachable(claimed.giveBack());
-      throw error;
-    });
-    if (!data) continue;
-    const aside = rejectedPath(claimed.incarnation.folder, claimed.item);
-    try {
-      return { claimed, data, value: codec.decode(data, aside) };
-    } catch (error) {
-      if (await wait.outcome(claimed.finish(() => true, [creation(runtime, aside, 'persistent', data)])))
-        throw error;
-    }
+    const item = await open(claimed, claimed.read(), codec, wait);
+    if (item) return item;
   }
 }
 
-/** Removes the item for the caller. Gives false if it went back to the queue instead. */
-export function consume<T>({ claimed, data, value }: InHand<T>, wait: Wait): Promise<boolean> {
+/** Decodes what is being read for a claim. Unless it gives the item, the claim has ended. */
+export async function open<T>(
+  claimed: Claimed,
+  reading: Promise<Buffer | undefined>,
+  codec: ValueCodec<T>,
+  wait: Wait,
+): Promise<InHand<T> | undefined> {
+  const { runtime } = claimed.cell.site;
+  const data = await wait.read(reading).catch(async (error: unknown) => {
+    await runtime.whileReachable(claimed.giveBack());
+    throw error;
+  });
+  if (!data) return undefined;
+  const aside = rejectedPath(claimed.incarnation.folder, claimed.item);
+  try {
+    return { claimed, data, value: codec.decode(data, aside) };
+  } catch (error) {
+    if (await wait.outcome(claimed.finish(() => true, [creation(runtime, aside, 'persistent', data)])))
+      throw error;
+    return undefined;
+  }
+}
+
+/**
+ * Removes items that were claimed together, for the caller. Gives false if they went back to the queue instead.
+ * `inDoubt` is the `item` of an `OutcomeUnknownError`.
+ */
+export function consume<T>(items: readonly InHand<T>[], wait: Wait, inDoubt: unknown): Promise<boolean> {
   let isWanted = true;
-  const removal = claimed.finish(() => isWanted);
-  return handOver(
-    claimed.cell,
-    claimed.incarnation.folder,
-    { item: claimed.item, data, value },
-    removal,
-    wait,
-  ).finally(() => (isWanted = false));
+  const earlier = items.map(({ claimed }) => claimed);
+  const last = earlier.pop()!;
+  const removal = last.finish(() => isWanted, [], earlier);
+  const copies = items.map(({ claimed, data }) => ({ item: claimed.item, data }));
+  return handOver(last.cell, last.incarnation.folder, copies, inDoubt, removal, wait).finally(
+    () => (isWanted = false),
+  );
 }
 
 /** Takes an item with no claim, by one write that creates nothing: that is all that a server allows at a hard quota. */
@@ -67,13 +87,14 @@ export async function takeAtQuota<T>(
   nodes: QueueNodes,
   codec: ValueCodec<T>,
   wait: Wait,
+  end: number = Infinity,
 ): Promise<{ value: T } | undefined> {
   const { cell } = nodes;
   const incarnation = await cell.attach(wait);
   const { folder } = incarnation;
   for (;;) {
     const { seen } = await nodes.survey(incarnation, wait, true);
-    if (sizeOf(seen) === 0) return undefined;
+    if (!hasBefore(seen, end)) return undefined;
     const item = seen.returned[0] ?? seen.head;
     const path = itemPath(folder, item);
     const data = (await wait.query((session) => session.read('getData', path)))?.data;
@@ -88,19 +109,20 @@ export async function takeAtQuota<T>(
       return { result: true, state: next.after, writes };
     }, wait);
     if (!taken) await wait.outcome(removal);
-    else if (await handOver(cell, folder, taken, removal, wait)) return taken;
+    else if (await handOver(cell, folder, [taken], taken.value, removal, wait)) return taken;
   }
 }
 
-async function handOver<T>(
+async function handOver(
   cell: Cell<Ends>,
   folder: string,
-  { item, data, value }: { item: number; data: Buffer; value: T },
+  copies: readonly Copy[],
+  value: unknown,
   removal: Promise<boolean>,
   wait: Wait,
 ): Promise<boolean> {
   const { site } = cell;
-  const restore = (): Promise<void> => {
+  const restore = ({ item, data }: Copy): Promise<void> => {
     const writes = [
       creation(site.runtime, itemPath(folder, item), 'persistent', data),
       creation(site.runtime, takenPath(folder, item), 'persistent'),
@@ -114,7 +136,7 @@ async function handOver<T>(
   } catch (error) {
     if (!(error instanceof OutcomeUnknownError)) throw error;
     // This is not `wait.acquire`, which would undo a removal that the caller can still be given.
-    void removal.then((gone) => (gone ? restore() : undefined)).catch(noop);
+    void removal.then((gone) => (gone ? Promise.all(copies.map(restore)) : undefined)).catch(noop);
     // Not enumerable, so that a log of the error does not show it.
     throw Object.defineProperty(error, 'item', { value });
   }

@@ -25,6 +25,11 @@ export interface Round {
   cutAt: number;
 }
 
+export interface Append<S, R> extends Step<S, R> {
+  /** Its call has more to write, so it cuts the round too. */
+  readonly hasMore?: boolean;
+}
+
 let callsMade = 0;
 
 /** Any call with a higher serial has been made after this one. */
@@ -107,7 +112,7 @@ export class Place {
   /** Applies a change to an attached cell, once all earlier calls have been written or are about to be. */
   async update<S extends object, R>(
     cell: Cell<S>,
-    change: (state: S, round: Round) => Step<S, R>,
+    change: (state: S, round: Round) => Append<S, R>,
     justRead?: JustRead<S>,
   ): Promise<R> {
     const { serial, wait } = this;
@@ -123,7 +128,7 @@ export class Place {
         const inOrder = (state: S): Step<S, R | symbol> => {
           if (own.cutAt < serial) return BEHIND;
           const step = change(state, own);
-          own.cutAt = step.writes ? Infinity : serial;
+          own.cutAt = step.writes && !step.hasMore ? Infinity : serial;
           return step;
         };
         const result = await wait.outcome(cell.submit(inOrder, wait, justRead));
