@@ -68,7 +68,7 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: 'a queue never restores an item',
     file: 'primitives/queue/taking.ts',
-    from: '(gone ? restore() : undefined)',
+    from: '(gone ? Promise.all(copies.map(restore)) : undefined)',
     to: 'gone',
     test: 'faults/lost-updates',
     named: 'puts the item back',
@@ -236,8 +236,8 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: 'a removal goes again after its caller has left',
     file: 'primitives/queue/taking.ts',
-    from: 'claimed.finish(() => isWanted)',
-    to: 'claimed.finish(() => true)',
+    from: 'last.finish(() => isWanted,',
+    to: 'last.finish(() => true,',
     test: 'faults/lost-updates',
     named: 'never arrived',
   },
