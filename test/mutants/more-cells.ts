@@ -114,7 +114,7 @@ export const MORE_CELLS = [
   {
     name: 'a missed turn is taken late',
     file: 'primitives/limiter/reservation.ts',
-    from: 'this.#clock.latest() <= turn.atMs + graceMs',
+    from: 'this.#clock.latest() - sleepers.sinceWakingMs() <= turn.atMs + graceMs',
     to: 'true',
     test: 'simulation/limiter',
     named: 'no crowd',

@@ -127,6 +127,41 @@ describe('a RateLimiter', () => {
     }),
   );
 
+  test('gives a whole burst to callers who each keep the process busy for a while', () =>
+    Laboratory.run(async (lab) => {
+      const { limiters, machines } = await fleetOf(lab, 1, 10, 1200);
+      const answers = await repeat(1200, async () => {
+        const isGranted = await limiters[0].tryAcquire();
+        for (const machine of [machines[0], lab.leader]) machine.missedMs -= 2;
+        return isGranted;
+      });
+      expect(answers.filter(Boolean)).toHaveLength(1200);
+    }));
+
+  test('keeps the order of a crowd that takes long to put to sleep, and wastes no turn', () =>
+    Laboratory.run(async (lab) => {
+      const { limiters, machines } = await fleetOf(lab, 1, 100);
+      const sleep = machines[0].sleep.bind(machines[0]);
+      machines[0].sleep = (...args) => {
+        for (const machine of [machines[0], lab.leader]) machine.missedMs -= 0.2;
+        return sleep(...args);
+      };
+      const order: number[] = [];
+      await repeat(3000, (i) => limiters[0].acquire().then(() => order.push(i)));
+      expect(order).toEqual(upTo(3000));
+    }));
+
+  test('lets in those behind a crowd that gives up before it has reserved', () =>
+    Laboratory.run(async (lab) => {
+      const { limiters } = await fleetOf(lab, 1, 10);
+      const giveUp = new AbortController();
+      const crowd = repeat(1200, () => limiters[0].acquire({ signal: giveUp.signal }).catch(() => 'left'));
+      const patient = limiters[0].acquire();
+      await lab.sleep(0);
+      giveUp.abort();
+      expect([new Set(await crowd), await patient]).toEqual([new Set(['left']), 0]);
+    }));
+
   test('keeps the turns of a write whose reply is lost', () =>
     Laboratory.run(async (lab) => {
       const { limiters, times, acquire } = await fleetOf(lab, 2, 0.2);

@@ -72,7 +72,7 @@ export class Reservation {
       const mustRead = this.#deadlineMs < Infinity && !this.#clock.isFresh();
       await sleepers.prepared(mustRead ? this.#clock.now(dial, wait) : undefined, wait);
       await sleepers.gather(this.#deadlineMs, wait);
-      const turn = await this.#reserve(wait);
+      const turn = await sleepers.admitted(() => this.#reserve(wait), wait);
       if (turn === 'too late') return undefined;
       if (turn === 'unknown') continue;
       sleepers.booked(turn.delayMs, turn.rate);
@@ -80,7 +80,7 @@ export class Reservation {
       // From the second miss on it grows, so that a caller gets through however slow its link or its process has become.
       const graceMs = 2 ** Math.max(0, misses - 1) * (LATENESS_MS + 1000 / turn.rate + roundTripMs);
       if (!(await this.#sleep(sleepers, dial, turn, graceMs, wait))) return undefined;
-      if (this.#clock.latest() <= turn.atMs + graceMs)
+      if (this.#clock.latest() - sleepers.sinceWakingMs() <= turn.atMs + graceMs)
         return turn.delayMs === 0 && misses === 0 ? 0 : this.#now() - this.#startMs;
     }
   }

@@ -1,7 +1,7 @@
 /** One client's calls on one limiter: it gathers their reservations into few writes, and lets them go in order. */
 import { perClient } from '../../client/runtime.js';
 import type { Wait } from '../../client/wait.js';
-import type { Platform } from '../../core/platform.js';
+import { afterContinuations, type Platform } from '../../core/platform.js';
 import { noop } from '../../core/undo.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
 
@@ -10,6 +10,8 @@ const BUSY_RATE = 100;
 const LONGEST_GATHERING_MS = 100;
 /** A try may wait for company if its deadline is this far behind all the turns that this client knows of. */
 const AMPLE_MS = 1000;
+/** Putting many more than this to bed at one go would keep the process busy until the first had missed their turns. */
+const MOST_RESERVING = 500;
 
 const tables = perClient<Sleepers>();
 
@@ -21,6 +23,10 @@ export class Sleepers {
   /** At a busy rate, when the last turn of this client falls due, by the platform's clock. */
   #bookedUntilMs = -Infinity;
   #gathering: { readonly over: Promise<void>; readonly end: () => void } | undefined;
+  #reserving = 0;
+  /** Lets in the callers who wait to reserve, oldest first. */
+  readonly #outside = new Set<() => void>();
+  #wokenAtMs: number | undefined;
 
   private constructor(platform: Platform) {
     this.#platform = platform;
@@ -75,6 +81,23 @@ export class Sleepers {
     return wait.read(over);
   }
 
+  /** Runs `reserve`, for a bounded number of callers at a time, in their order. */
+  async admitted<T>(reserve: () => Promise<T>, wait: Wait): Promise<T> {
+    let enter!: () => void;
+    const entered = new Promise<void>((resolve) => (enter = resolve));
+    this.#outside.add(enter);
+    if (this.#outside.size === 1) this.#admit();
+    try {
+      await wait.read(entered);
+      return await reserve();
+    } finally {
+      if (!this.#outside.delete(enter)) this.#reserving--;
+      // The next reply must not lie unread behind what the callers of this one are about to do.
+      if (this.#reserving === 0 && this.#outside.size > 0)
+        void afterContinuations().then(() => this.#admit());
+    }
+  }
+
   booked(delayMs: number, rate: number): void {
     this.#bookedUntilMs = rate > BUSY_RATE ? this.#platform.now() + delayMs : -Infinity;
   }
@@ -83,5 +106,21 @@ export class Sleepers {
   woken(sleep: Promise<void>): Promise<void> {
     this.#lastSleep = Promise.allSettled([this.#lastSleep, sleep]).then(noop);
     return this.#lastSleep.then(() => sleep);
+  }
+
+  /** How long those who woke together with the caller have been running. That does not make it late. */
+  sinceWakingMs(): number {
+    const nowMs = this.#platform.now();
+    if (this.#wokenAtMs === undefined) void afterContinuations().then(() => (this.#wokenAtMs = undefined));
+    return nowMs - (this.#wokenAtMs ??= nowMs);
+  }
+
+  #admit(): void {
+    for (const enter of this.#outside) {
+      if (this.#reserving === MOST_RESERVING) return;
+      this.#outside.delete(enter);
+      this.#reserving++;
+      enter();
+    }
   }
 }
