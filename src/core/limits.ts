@@ -66,7 +66,7 @@ export function signalLimits(
 ): Limits {
   if ((options as WaitOptions | undefined)?.timeout !== undefined) {
     throw new TypeError(
-      'this method has no timeout option: as in Java, pass (timeout, unit) to tryLock, tryAcquire, await, offer or poll',
+      'this method has no timeout option: as in Java, pass (timeout, unit) to tryLock, tryAcquire, await, awaitAdvanceInterruptibly, get, offer or poll',
     );
   }
   const { signal } = checkOptions(options, 'signal');

@@ -158,6 +158,17 @@ onBothEnsembles((world) => {
       expect(await zk.exists(path)).toBeNull();
     });
 
+    test('refuses a timeout, a signal or a count that it would have to ignore', async () => {
+      const { zk, path, phaser } = await setUp(1);
+      const untyped: any = phaser;
+      await expect(untyped.register(3)).rejects.toThrow('use bulkRegister');
+      for (const bound of [[1, MINUTES], [{ timeout: 1 }], [{ signal: AbortSignal.abort() }]]) {
+        await expect(untyped.arriveAndAwaitAdvance(...bound)).rejects.toThrow(TypeError);
+        await expect(untyped.awaitAdvance(0, ...bound)).rejects.toThrow('use awaitAdvanceInterruptibly');
+      }
+      expect(await zk.exists(path)).toBeNull();
+    });
+
     test('takes its parties from the object that creates it', async () => {
       const { other, path, phaser } = await setUp(2);
       await phaser.getPhase();

@@ -7,7 +7,7 @@
  * the verdict of one finished run.
  */
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Observable } from 'rxjs';
+import { merge, Observable } from 'rxjs';
 import { failed } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import { creation, deletion } from '../../client/tree.js';
@@ -18,6 +18,7 @@ import { FOREVER } from '../../core/limits.js';
 import type { Reader } from '../../core/reader.js';
 import { noop } from '../../core/undo.js';
 import { advanced, advancerPath, type Phases } from '../../format/phaser.js';
+import { firstMatch } from '../../observables/first-match.js';
 import type { Cell } from '../../synchronizer/cell/cell.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
 import { runBody } from '../../synchronizer/hold/body.js';
@@ -42,7 +43,7 @@ export interface Applied {
   readonly before: Phases;
   readonly after: Phases;
   /** The run of `onAdvance` that the change has begun. It gives the state that it left or found. */
-  readonly running: Promise<Phases> | undefined;
+  readonly running?: Promise<Phases>;
 }
 
 /** `end` gives the state in which this object ends a phase, or sets about it. */
@@ -100,8 +101,14 @@ export class Advances {
       return { result: { before: state, after: next, session: current }, state: next, writes };
     }, wait);
     this.#host.saw(after);
-    const running = after.advancer === advancer ? this.#run(incarnation, after, session, wait) : undefined;
-    running?.catch(noop);
+    if (after.advancer !== advancer) return { before, after };
+    if (!session.lease.isValid()) {
+      // After an outage or a pause another may have taken over, and the parties may be phases ahead.
+      void remove(session, node);
+      return { before, after };
+    }
+    const running = this.#run(incarnation, after, session, wait);
+    running.catch(noop);
     return { before, after, running };
   }
 
@@ -135,19 +142,26 @@ export class Advances {
     { advancer }: Phases,
     wait: Wait,
   ): Promise<Phases | undefined> {
-    const { platform } = incarnation.site.runtime;
-    if (!this.#host.overrides()) {
-      if (this.#deferring?.advancer !== advancer)
-        this.#deferring = { advancer, untilMs: platform.now() + DEFERENCE_MS };
-      const leftMs = this.#deferring!.untilMs - platform.now();
-      if (leftMs > 0) await wait.park((stop) => platform.sleep(leftMs, stop));
-    }
+    if (!this.#host.overrides() && !(await this.#staysAbandoned(advancer, wait))) return undefined;
     const claiming = this.apply(incarnation, wait, (state, end) =>
       state.advancer === advancer && this.#mayTakeOver(state) ? end(state) : state,
     );
     const applied = await wait.read(claiming.catch(unlessUnsettled));
     const running = applied?.running;
     return running ? wait.park((stop) => stop.race(running)) : applied?.after;
+  }
+
+  /** Gives those that override `onAdvance` their time, and false as soon as one has taken over. */
+  async #staysAbandoned(advancer: string | undefined, wait: Wait): Promise<boolean> {
+    const { platform } = this.#cell.site.runtime;
+    if (this.#deferring?.advancer !== advancer)
+      this.#deferring = { advancer, untilMs: platform.now() + DEFERENCE_MS };
+    const leftMs = this.#deferring!.untilMs - platform.now();
+    if (leftMs <= 0) return true;
+    const timeUp = new Observable<true>((subscriber) => platform.after(leftMs, () => subscriber.next(true)));
+    const news = merge(timeUp, this.#passages);
+    const isOver = (seen: Passage | true): boolean => seen === true || seen.advancer !== advancer;
+    return (await wait.park((stop) => firstMatch(news, isOver, stop)).catch(unlessUnsettled)) === true;
   }
 
   /** `session` owns the advancer's node, and `caller` is the wait of the call that began the run. */

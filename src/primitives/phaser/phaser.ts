@@ -26,6 +26,11 @@ export interface PhaserState {
   readonly terminated: boolean;
 }
 
+/** To ignore these would leave a wait without its bound, or a phase to end too soon. */
+function refuse(extra: readonly unknown[], message: string): void {
+  if (extra.some((argument) => argument !== undefined)) throw new TypeError(message);
+}
+
 /**
  * A barrier whose parties may come and go, in any processes. As in Java, parties are a count: anyone may arrive
  * for anyone else, and one that crashes is waited for until someone does.
@@ -55,7 +60,9 @@ export class Phaser {
   }
 
   /** Adds a party, and gives the phase at which it must first arrive. While `onAdvance` runs, it waits. */
-  register(): Promise<number> {
+  register(): Promise<number>;
+  async register(...extra: unknown[]): Promise<number> {
+    refuse(extra, 'register takes no argument: for several parties, use bulkRegister');
     return this.bulkRegister(1);
   }
 
@@ -91,7 +98,12 @@ export class Phaser {
   }
 
   /** Arrives, waits for the others, and gives the new phase. For a timeout, use `arrive` and `awaitAdvanceInterruptibly`. */
-  arriveAndAwaitAdvance(): Promise<number> {
+  arriveAndAwaitAdvance(): Promise<number>;
+  async arriveAndAwaitAdvance(...extra: unknown[]): Promise<number> {
+    refuse(
+      extra,
+      'arriveAndAwaitAdvance takes no timeout or signal: use arrive and awaitAdvanceInterruptibly',
+    );
     return waiting(this.#cell.site, FOREVER, (wait) =>
       // From before the arrival, since the first party to pass may destroy the phaser.
       this.#cell.attending(wait, async (incarnation) => {
@@ -106,7 +118,9 @@ export class Phaser {
   }
 
   /** Waits while the phase is `phase`, and gives the one that it then finds. A negative `phase` is given back. */
-  awaitAdvance(phase: number): Promise<number> {
+  awaitAdvance(phase: number): Promise<number>;
+  async awaitAdvance(phase: number, ...extra: unknown[]): Promise<number> {
+    refuse(extra, 'awaitAdvance takes no timeout or signal: use awaitAdvanceInterruptibly');
     return this.awaitAdvanceInterruptibly(phase);
   }
 
@@ -187,9 +201,9 @@ export class Phaser {
   }
 
   async #arrive(leaving: number): Promise<number> {
-    const { before, running } = await this.#change(this.#arrival(leaving));
+    const { before, after, running } = await this.#change(this.#arrival(leaving));
     // If this process was cut off meanwhile, another may be running `onAdvance` in its place.
-    if (running) await this.#passed(before, await running);
+    if (after.advancer) await this.#passed(before, await running);
     return before.phase;
   }
 

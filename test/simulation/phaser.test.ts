@@ -1,0 +1,53 @@
+/** What a phaser does when the process of its last arrival stalls or ends, in virtual time. */
+import { expect, test } from 'vitest';
+import { Phaser, TimeUnit } from 'zookeeper-concurrent';
+import { HookedPhaser } from '../support/hooked-phaser.js';
+import { gate, track } from '../support/waiting.js';
+import { Laboratory } from './laboratory.js';
+
+const STALL_MS = 200_000;
+
+/** The last arrival is made by `a`, whose process stalls before it hears of that. */
+async function stalledAtTheLastArrival(lab: Laboratory, call: 'arrive' | 'arriveAndAwaitAdvance') {
+  const members = [await lab.connect(), await lab.connect()];
+  const runs: string[] = [];
+  const [a, b] = members.map(
+    ({ zk }, i) =>
+      new HookedPhaser(zk, '/phaser', 1, (phase) => {
+        runs.push(`${'ab'[i]} ${phase}`);
+        return false;
+      }),
+  );
+  await a.getPhase();
+  lab.strike('reply', 100);
+  const last = a[call]();
+  await lab.sleep(50);
+  members[0].machine.pausedUntilMs = lab.nowMs + STALL_MS;
+  return { b, last, runs };
+}
+
+test('onAdvance does not start for a phase that others have left behind meanwhile', () =>
+  Laboratory.run(async (lab) => {
+    const { b, last, runs } = await stalledAtTheLastArrival(lab, 'arriveAndAwaitAdvance');
+    await b.awaitAdvance(0);
+    await b.arrive();
+    expect([await last, runs]).toEqual([2, ['b 0', 'b 1']]);
+  }));
+
+test('the last arrival still sees to the advance after a stall, if nobody else has', () =>
+  Laboratory.run(async (lab) => {
+    const { b, last, runs } = await stalledAtTheLastArrival(lab, 'arrive');
+    expect([await last, await b.getPhase(), runs]).toEqual([0, 1, ['a 0']]);
+  }));
+
+test('an onlooker with the default onAdvance passes as soon as another has run the override', () =>
+  Laboratory.run(async (lab) => {
+    const [dying, { zk }] = [await lab.connect(), await lab.connect()];
+    track(new HookedPhaser(dying.zk, '/phaser', 1, () => gate<boolean>().opened).arrive());
+    await lab.sleep(100);
+    await dying.zk.close();
+    const looking = track(new Phaser(zk, '/phaser').awaitAdvanceInterruptibly(0, 500, TimeUnit.MILLISECONDS));
+    await lab.sleep(100);
+    await new HookedPhaser(zk, '/phaser', 1, () => false).awaitAdvance(0);
+    expect(await looking.outcome).toBe(1);
+  }));
