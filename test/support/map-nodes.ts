@@ -1,7 +1,7 @@
 /** Where a map keeps things, for tests that look at its nodes or need keys that share a bucket. */
 import { dirname } from 'node:path/posix';
 import { ConcurrentMap, toNodeName, type Client } from 'zookeeper-concurrent';
-import { entryPath } from '../../src/format/map.js';
+import { encodeEntry, entryPath } from '../../src/format/map.js';
 import { untilInLine } from './waiting.js';
 import type { World } from './world.js';
 
@@ -11,6 +11,17 @@ export async function folderOf(zk: Client, path: string): Promise<string> {
 
 export const nodeOf = async (zk: Client, path: string, key: string) =>
   entryPath(await folderOf(zk, path), toNodeName(key));
+
+/** Stores the keys from 0 up, each with its number, much faster than `put` would. */
+export async function fill(zk: Client, path: string, size: number): Promise<void> {
+  const folder = await folderOf(zk, path);
+  const creation = (value: number) => {
+    const key = String(value);
+    return { op: 'create', path: entryPath(folder, key), data: encodeEntry({ key, value }, []) } as const;
+  };
+  for (let from = 0; from < size; from += 1000)
+    await zk.transaction(Array.from({ length: Math.min(1000, size - from) }, (_, i) => creation(from + i)));
+}
 
 /** Other keys of the same bucket. */
 export function neighboursOf(key: string, count: number): string[] {

@@ -1,1 +1,3 @@
-export const MORE_MAP = {};
+import { computeOnce, mapTokens } from './map.js';
+
+export const MORE_MAP = { mapTokens, computeOnce };
