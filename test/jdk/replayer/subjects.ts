@@ -1,6 +1,7 @@
 /** Each op of the format, as a call of the public API. */
 import { firstValueFrom } from 'rxjs';
 import {
+  ConcurrentMap,
   CountDownLatch,
   CyclicBarrier,
   Phaser,
@@ -15,6 +16,7 @@ import {
   type LockState,
 } from 'zookeeper-concurrent';
 import { HookedPhaser } from '../../support/hooked-phaser.js';
+import { map } from './map.js';
 import type { Scenario } from './scenario.js';
 
 type Op = (args: readonly any[], options: AbortOptions) => unknown;
@@ -56,6 +58,8 @@ export function subjectOf(
           ? new Phaser(client, path, args[0])
           : new HookedPhaser(client, path, args[0], (phase) => (action(), phase === args[1])),
       );
+    case 'ConcurrentMap':
+      return map(new ConcurrentMap(client, path), onAction, ActionError);
     case 'Semaphore':
       return semaphore(new Semaphore(client, path, args[0], { fair: args[1], leased }));
     case 'ReentrantLock':
