@@ -18,6 +18,8 @@ export type Shape =
   | 'barrier'
   | 'phaser'
   | 'limiter'
+  | 'mapGet'
+  | 'mapPut'
   | 'countDown'
   | 'countDownBurst'
   | 'counter'

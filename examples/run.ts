@@ -16,6 +16,7 @@ const SIDE_BY_SIDE: Record<string, string> = {
   'cyclic-barrier': 'Three players keep in step, round by round',
   phaser: 'Climbers turn back one by one, and the rest go on together',
   'completable-future': 'A customer waits for three quotes',
+  'concurrent-map': 'One of three replicas migrates, and all count their visitors',
   'atomic-long': 'Three tills number their receipts from one counter',
 };
 

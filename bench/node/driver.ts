@@ -2,10 +2,11 @@
 import { connect, type Client } from 'zookeeper-concurrent';
 import * as cellShapes from './cell-shapes.js';
 import * as lockShapes from './lock-shapes.js';
+import * as mapShapes from './map-shapes.js';
 import { serve } from './serve.js';
 
 await serve<Client>(
-  { ...lockShapes, ...cellShapes },
+  { ...lockShapes, ...cellShapes, ...mapShapes },
   (address) => connect(address, { sessionTimeout: 30_000 }),
   (client) => client.close(),
 );

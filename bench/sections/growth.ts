@@ -38,6 +38,18 @@ const CASES: readonly Case[] = [
     load: (clients) => ({ shape: 'countDownBurst', clients, tasks: 1 }),
   },
   {
+    title: 'Entries of a map',
+    unit: 'get',
+    size: 10_000,
+    load: (tasks) => ({ shape: 'mapGet', clients: 1, tasks }),
+  },
+  {
+    title: 'Entries of a map',
+    unit: 'put',
+    size: 10_000,
+    load: (tasks) => ({ shape: 'mapPut', clients: 1, tasks }),
+  },
+  {
     title: 'Locks held at once, on new paths',
     unit: 'lock and release',
     size: 1000,

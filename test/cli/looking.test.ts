@@ -6,6 +6,7 @@ import {
   AtomicReference,
   BlockingQueue,
   CompletableFuture,
+  ConcurrentMap,
   CountDownLatch,
   CyclicBarrier,
   Group,
@@ -81,6 +82,19 @@ describe('ls', () => {
     stop.abort();
     done.open();
     await Promise.all([party.outcome, led]);
+  });
+
+  test('counts the entries of a map, and neither lists nor reads them', async () => {
+    const [zk, path] = [await world.connect(), world.path()];
+    const map = new ConcurrentMap(zk, path);
+    await Promise.all(['a', 'b/c', '~state'].map((key) => map.put(key, 1)));
+    const proxy = world.proxyOf(await world.connect());
+
+    const { json } = await cli('ls', path, '--json', '--connect', proxy.connectString);
+
+    expect(json).toEqual([{ path, kind: 'ConcurrentMap', state: '3 entries', size: 3 }]);
+    const inside = proxy.operations.filter((request) => request.path.includes('/entries'));
+    expect(inside.map(({ op }) => op)).toEqual(Array(64).fill('exists'));
   });
 
   test('says when there is nothing, and makes no chroot', async () => {

@@ -123,6 +123,19 @@ describe('in memory, where a session can expire before its call gives up', () =>
   );
 });
 
+test('a caller whose turn comes before it has heard of the value does not compute it again', async () => {
+  const { clients, maps } = await sharedMap(world, 2);
+  const proxy = world.proxyOf(clients[0]);
+  // Its watch is set, and has yet to fire, when it gets the lock. The value is stored right after that.
+  const turn = proxy.holdRequest(({ op, path }) => op === 'exists' && /\/entries\/..$/.test(path));
+  let runs = 0;
+  const value = maps[0].computeIfAbsent('k', () => ++runs);
+  await turn.reached;
+  await maps[1].put('k', 'put');
+  turn.release();
+  expect([await value, runs]).toEqual(['put', 0]);
+});
+
 test('while a destroy has yet to clear the entries away, nothing of the old map is read or written', async () => {
   const { clients, maps } = await sharedMap(world, 2);
   await maps[0].put('k', 1);

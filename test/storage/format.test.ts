@@ -13,6 +13,7 @@ import {
   BlockingQueue,
   CancellationError,
   CompletableFuture,
+  ConcurrentMap,
   CountDownLatch,
   CyclicBarrier,
   Group,
@@ -209,6 +210,21 @@ const USES: Record<string, Use> = {
 
   async cancelled(zk, path) {
     await expect(new CompletableFuture(zk, path).get()).rejects.toThrow(CancellationError);
+  },
+
+  async map(zk, path, leave) {
+    const map = new ConcurrentMap(zk, path);
+    expect(await map.keySet()).toEqual(new Set(['/shop', 'long'.repeat(64), 'encoded']));
+    expect([await map.put('/shop', 3), await map.remove('long'.repeat(64))]).toEqual([
+      { visits: 2 },
+      { visits: 1 },
+    ]);
+    expect(await new ConcurrentMap(zk, path, { codec: TEXT }).get('encoded')).toBe('text');
+    await expect(map.computeIfAbsent('computing', () => 'early', { timeout: 0 })).rejects.toThrow(
+      TimeoutError,
+    );
+    await leave();
+    expect(await map.computeIfAbsent('computing', () => 'next')).toBe('next');
   },
 
   async limiter(zk, path) {

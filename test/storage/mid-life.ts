@@ -4,6 +4,7 @@ import {
   AtomicReference,
   BlockingQueue,
   CompletableFuture,
+  ConcurrentMap,
   CountDownLatch,
   CyclicBarrier,
   Group,
@@ -111,6 +112,15 @@ async function futures(zk: Client) {
   await new CompletableFuture(zk, `${ROOT}/cancelled`).cancel();
 }
 
+async function maps(zk: Client) {
+  const map = new ConcurrentMap(zk, `${ROOT}/map`);
+  for (const key of ['/shop', 'long'.repeat(64), 'removed']) await map.put(key, { visits: 1 });
+  await map.put('/shop', { visits: 2 });
+  await map.remove('removed');
+  await new ConcurrentMap(zk, `${ROOT}/map`, { codec: TEXT }).put('encoded', 'text');
+  await keepRunning((body) => map.computeIfAbsent('computing', body));
+}
+
 async function limiters(zk: Client) {
   const limiter = new RateLimiter(zk, `${ROOT}/limiter`, 0.001, { burst: 3 });
   await Promise.all([limiter.acquire(2), limiter.tryAcquire(2)]);
@@ -157,6 +167,6 @@ export async function arrange(zk: Client, expire: () => Promise<void>): Promise<
   await group.awaitSize(1);
   await zk.delete(anchor);
   await group.join('plain');
-  for (const part of [lines, semaphores, barriers, phasers, futures, limiters, queues, values])
+  for (const part of [lines, semaphores, barriers, phasers, futures, maps, limiters, queues, values])
     await part(zk);
 }

@@ -1,11 +1,19 @@
-/** The release knows nothing of phasers, futures and limiters, and must leave them alone. */
+/** The release knows nothing of phasers, maps, futures and limiters, and must leave them alone. */
 import { expect, test } from 'vitest';
-import { CompletableFuture, MismatchError, Phaser, RateLimiter, type Client } from 'zookeeper-concurrent';
+import {
+  CompletableFuture,
+  ConcurrentMap,
+  MismatchError,
+  Phaser,
+  RateLimiter,
+  type Client,
+} from 'zookeeper-concurrent';
 import { inBothOrders, type Side } from './releases.js';
 
 const NEW_KINDS: Record<string, (zk: Client, path: string) => Promise<unknown>> = {
   Phaser: (zk, path) => new Phaser(zk, path, 2).arrive(),
   CompletableFuture: (zk, path) => new CompletableFuture(zk, path).complete(1),
+  ConcurrentMap: (zk, path) => new ConcurrentMap(zk, path).put('k', 1),
   RateLimiter: (zk, path) => new RateLimiter(zk, path, 1000).acquire(),
 };
 
