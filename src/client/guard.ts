@@ -9,7 +9,7 @@ import { wanted } from '../core/arguments.js';
 import type { Cancellation } from '../core/cancellation.js';
 import type { Failure, Write } from '../core/connection.js';
 import { ClosedError, ConnectionError, HoldLostError, OutcomeUnknownError } from '../core/errors.js';
-import type { Hold } from '../core/hold.js';
+import type { Hold, WriteOptions } from '../core/hold.js';
 import { errorOf } from './replies.js';
 import type { Session } from './session.js';
 import type { Site } from './site.js';
@@ -93,9 +93,16 @@ export class Guard {
 
   #notHeld(): HoldLostError {
     const { lost } = this.#hold[HELD]();
-    const message = `nothing was written, since the hold in ifHeld ${lost.cancelled ? 'was lost' : 'has ended'}`;
+    const why = lost.reason instanceof HoldLostError ? ` (${lost.reason.message})` : '';
+    const message = `nothing was written, since the hold in ifHeld ${lost.cancelled ? 'was lost' : 'has ended'}${why}`;
     return new HoldLostError(message, { path: this.#site.path, cause: lost.reason });
   }
+}
+
+/** For the one method of a class that takes no `ifHeld`, where ignoring it would write without the hold. */
+export function refuseGuard(method: string, options: unknown): void {
+  if ((options as WriteOptions | undefined)?.ifHeld !== undefined)
+    throw new TypeError(`${method} takes no ifHeld, so nothing was done`);
 }
 
 export async function guarding<T>(site: Site, hold: Hold, call: (guard: Guard) => Promise<T>): Promise<T> {

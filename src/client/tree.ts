@@ -105,8 +105,11 @@ export class FolderMaker {
     this.#missing = [folder];
   }
 
-  /** Sends one attempt before it returns, and learns from the reply how much the next must make. */
-  async attempt(session: Session): Promise<void> {
+  /**
+   * Sends one attempt before it returns, and learns from the reply how much the next must make. If one of `checks`
+   * fails it makes nothing.
+   */
+  async attempt(session: Session, checks: readonly Write[] = []): Promise<void> {
     const { runtime, path } = this.#site;
     const { acl, parentAcl, chroot } = runtime.settings;
     const missing = this.#missing;
@@ -116,8 +119,8 @@ export class FolderMaker {
       acl: withoutWrite(each.length < path.length ? parentAcl : acl),
     }));
     const writes = [...containers, creation(runtime, scaffold, 'persistent'), deletion(scaffold)];
-    const reply = await session.send({ op: 'multi', writes });
-    if (reply.ok || failed(reply, 'NOT_SENT', 'CONNECTION_LOSS')) return;
+    const reply = await session.send({ op: 'multi', writes: [...writes, ...checks] });
+    if (reply.ok || failed(reply, 'NOT_SENT', 'CONNECTION_LOSS') || reply.step! >= writes.length) return;
     const top = missing[0]!;
     // The server checks the right to create before it looks whether the node is there.
     if (

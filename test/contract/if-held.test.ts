@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import {
   AtomicLong,
   AtomicReference,
+  ConcurrentMap,
   HoldLostError,
   LeaderElection,
   Mutex,
@@ -13,6 +14,7 @@ import {
 } from 'zookeeper-concurrent';
 import { lineAt } from '../support/waiting.js';
 import { onBothEnsembles } from '../support/world.js';
+import { aborted } from './scoped.js';
 
 /** Each starts from a node that says `0`, and from a counter and a reference at 0. */
 const WRITES = {
@@ -150,6 +152,56 @@ onBothEnsembles((world) => {
     ]);
     const lost = { reason: expect.any(HoldLostError) };
     expect(outcomes).toMatchObject([{ value: 1n }, lost, { value: 2n }, lost]);
+    await expect(ifHeld.release()).rejects.toThrow(HoldLostError);
+  });
+
+  test.each<[string, (zk, path, ifHeld) => Promise<unknown>]>([
+    ['an atomic', (zk, path, ifHeld) => new AtomicLong(zk, path, 5).incrementAndGet({ ifHeld })],
+    ['a map', (zk, path, ifHeld) => new ConcurrentMap(zk, path).put('key', 1, { ifHeld })],
+    [
+      'a map, to compute',
+      (zk, path, ifHeld) => new ConcurrentMap(zk, path).computeIfAbsent('key', () => 1, { ifHeld }),
+    ],
+  ])('only a holder creates %s', async (_name, write) => {
+    const { zk, path, lock, deleteHolder } = await setUp();
+    const stale = await lock.lock();
+    await deleteHolder();
+    await expect(write(zk, `${path}/new/one`, stale)).rejects.toThrow(HoldLostError);
+    expect(await zk.exists(`${path}/new`)).toBeNull();
+    await expect(stale.release()).rejects.toThrow(HoldLostError);
+    await lock.withLock((hold) => write(zk, `${path}/new/one`, hold));
+    expect(await zk.exists(`${path}/new/one`)).not.toBeNull();
+  });
+
+  test('a lost hold does not keep the calls behind it from creating an atomic, in their order', async () => {
+    const { zk, path, lock, deleteHolder } = await setUp();
+    const ifHeld = await lock.lock();
+    await deleteHolder();
+    const long = new AtomicLong(zk, `${path}/new`);
+    const calls = [long.addAndGet(100, { ifHeld }), long.addAndGet(1), long.addAndGet(2)];
+    expect(await Promise.allSettled(calls)).toMatchObject([
+      { reason: expect.any(HoldLostError) },
+      { value: 1n },
+      { value: 3n },
+    ]);
+    await expect(ifHeld.release()).rejects.toThrow(HoldLostError);
+  });
+
+  test('destroy() refuses ifHeld, which it would not heed', async () => {
+    const { zk, path, lock, long } = await setUp();
+    const map = new ConcurrentMap(zk, `${path}/map`);
+    await Promise.all([long.set(1), map.put('key', 1)]);
+    const ifHeld = await lock.withLock((hold) => hold);
+    for (const each of [long, map] as any[])
+      await expect(each.destroy({ ifHeld })).rejects.toThrow(TypeError);
+    expect([await long.get(), await map.get('key')]).toEqual([1n, 1]);
+  });
+
+  test('a refusal says why the hold was lost', async () => {
+    const { long, lock } = await setUp();
+    const ifHeld = await lock.lock({ maxHold: 1 });
+    await aborted(ifHeld.signal);
+    await expect(long.set(1, { ifHeld })).rejects.toThrow(/nothing was written.*its maxHold of 1 ms/);
     await expect(ifHeld.release()).rejects.toThrow(HoldLostError);
   });
 

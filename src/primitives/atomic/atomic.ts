@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { distinctUntilChanged, map, type Observable } from 'rxjs';
+import { refuseGuard } from '../../client/guard.js';
 import { showAs, type Site } from '../../client/site.js';
 import { checkFunction, checkOptions } from '../../core/arguments.js';
 import type { WriteOptions } from '../../core/hold.js';
@@ -90,7 +91,9 @@ export class Atomic<T extends In, In = T> {
   }
 
   /** Removes it from ZooKeeper. Objects that have used it get `DestroyedError`. */
-  destroy(): Promise<void> {
+  destroy(): Promise<void>;
+  async destroy(options?: unknown): Promise<void> {
+    refuseGuard('destroy()', options);
     return this.#cell.destroy();
   }
 

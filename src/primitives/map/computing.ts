@@ -61,7 +61,7 @@ export async function computeOnce<V>(
   const { key } = computation;
   let line: Line | undefined;
   const entryOrTurn = async (wait: Wait): Promise<StoredEntry | LineGrant> => {
-    const present = await keys.glance(key, wait);
+    const present = await keys.glance(key, wait, computation.guards[0]);
     if (present) return present;
     const map = await keys.cell.attach(wait);
     line = lineOf(map, key);

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual, types } from 'node:util';
 import { distinctUntilChanged, type Observable } from 'rxjs';
 import type { Client } from '../../client/client.js';
-import { guarding, HELD, type Guard } from '../../client/guard.js';
+import { guarding, HELD, refuseGuard, type Guard } from '../../client/guard.js';
 import { siteOf } from '../../client/site.js';
 import { calling, type Wait } from '../../client/wait.js';
 import { checkFunction, checkOptions, isRecord, wanted } from '../../core/arguments.js';
@@ -204,7 +204,9 @@ export class ConcurrentMap<V> {
   }
 
   /** Removes the map from ZooKeeper. Objects that have used it get `DestroyedError`. */
-  destroy(): Promise<void> {
+  destroy(): Promise<void>;
+  async destroy(options?: unknown): Promise<void> {
+    refuseGuard('destroy()', options);
     return this.#keys.cell.destroy();
   }
 

@@ -60,13 +60,13 @@ export class Keys {
   }
 
   /** Like `get`, in one read, for a caller who goes on to write if the key is absent. */
-  glance(key: string, wait: Wait): Promise<StoredEntry | undefined> {
-    return this.#enter(key, wait, true, (node) => read(node!, 'glance', wait));
+  glance(key: string, wait: Wait, guard: Guard | undefined): Promise<StoredEntry | undefined> {
+    return this.#enter(key, wait, true, (node) => read(node!, 'glance', wait), guard);
   }
 
   update(key: string, decide: Decide, guards: readonly Guard[]): Promise<Decided> {
     return calling(this.site, (wait) =>
-      this.#enter(key, wait, true, (node) => change(node!, decide, wait, guards)),
+      this.#enter(key, wait, true, (node) => change(node!, decide, wait, guards), guards[0]),
     );
   }
 
@@ -76,6 +76,7 @@ export class Keys {
     wait: Wait,
     mayCreate: boolean,
     start: (node: EntryNode | undefined) => Promise<T>,
+    guard?: Guard,
   ): Promise<T> {
     const name = toNodeName(key);
     const table = arriving(this.site.runtime);
@@ -84,7 +85,7 @@ export class Keys {
     if (this.#map && !earlier) return start(new EntryNode(this.#map, name));
     const arrive = async (): Promise<{ done: Promise<T> }> => {
       const [found, exists] = await Promise.all([
-        this.cell.find(wait, mayCreate),
+        this.cell.find(wait, mayCreate, guard),
         earlier && wait.read(earlier),
       ]);
       // An earlier call may have created it since this one looked.

@@ -4,12 +4,12 @@
  * combiner.ts has the updates, committer.ts why each happens exactly once, and incarnation.ts what `destroy()` does.
  */
 import { concat, defer, ignoreElements, map, of, switchMap, takeWhile, tap, type Observable } from 'rxjs';
-import { guarding } from '../../client/guard.js';
+import { guarding, type Guard } from '../../client/guard.js';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { calling, Wait } from '../../client/wait.js';
 import { clone } from '../../core/clone.js';
-import { DestroyedError } from '../../core/errors.js';
+import { DestroyedError, HoldLostError } from '../../core/errors.js';
 import type { Hold } from '../../core/hold.js';
 import { FOREVER } from '../../core/limits.js';
 import { ownerless } from '../../core/ownerless.js';
@@ -37,6 +37,12 @@ export interface CellOptions<S> {
   check?(stored: Snapshot<S>): void;
 }
 
+/** A call that looks for the cell. With a guard, it creates one only while that hold stands. */
+interface Seeker {
+  readonly wait: Wait;
+  readonly guard?: Guard | undefined;
+}
+
 /** One object's view of a cell. It attaches on first use, and stays with that incarnation. */
 export class Cell<S extends object> {
   readonly site: Site;
@@ -46,7 +52,7 @@ export class Cell<S extends object> {
   /** The search that its first callers share, which ends with the last of them. By whether it may create. */
   readonly #searches = new Map<
     boolean,
-    { callers: number; readonly wait: Wait; readonly done: Promise<void> }
+    { readonly callers: Set<Seeker>; readonly wait: Wait; readonly done: Promise<void> }
   >();
 
   constructor(site: Site, schema: Schema, options: CellOptions<S>) {
@@ -60,16 +66,17 @@ export class Cell<S extends object> {
   }
 
   /** Creates the cell if there is none. */
-  async attach(wait: Wait): Promise<Incarnation<S>> {
-    return this.#isOpen() ? this.#attached! : (await this.#search(true, wait))!;
+  async attach(wait: Wait, guard?: Guard): Promise<Incarnation<S>> {
+    return this.#isOpen() ? this.#attached! : (await this.#search(true, { wait, guard }))!;
   }
 
   /** The incarnation for a read, or `undefined` if there is none and this object's reads create none. */
   async find(
     wait: Wait,
     mayCreate: boolean = !this.#options.onlyWritesCreate,
+    guard?: Guard,
   ): Promise<Incarnation<S> | undefined> {
-    return this.#attached ?? this.#search(mayCreate, wait);
+    return this.#attached ?? this.#search(mayCreate, { wait, guard });
   }
 
   /** Runs reads that see all completed writes, as a call of its own unless `wait` is given. See `find` for `undefined`. */
@@ -131,16 +138,16 @@ export class Cell<S extends object> {
   }
 
   /** Applies a change exactly once, as a call of its own unless `wait` is given. */
-  async update<R>(change: Change<S, R>, wait?: Wait): Promise<R> {
-    if (!wait) return calling(this.site, (own) => this.update(change, own));
-    if (!this.#isOpen()) await this.attach(wait);
-    return wait.outcome(this.submit(change, wait));
+  async update<R>(change: Change<S, R>, wait?: Wait, guard?: Guard): Promise<R> {
+    if (!wait) return calling(this.site, (own) => this.update(change, own, guard));
+    if (!this.#isOpen()) await this.attach(wait, guard);
+    return wait.outcome(this.submit(guard ? guarded(change, guard) : change, wait));
   }
 
   /** Like `update`, but with a hold it writes only while that stands. */
   updateIfHeld<R>(change: Change<S, R>, hold: Hold | undefined): Promise<R> {
     if (hold === undefined) return this.update(change);
-    return guarding(this.site, hold, (guard) => this.update(guarded(change, guard)));
+    return guarding(this.site, hold, (guard) => this.update(change, undefined, guard));
   }
 
   /**
@@ -208,24 +215,27 @@ export class Cell<S extends object> {
     return this.#attached !== undefined && this.#searches.size === 0;
   }
 
-  async #search(mayCreate: boolean, wait: Wait): Promise<Incarnation<S> | undefined> {
+  async #search(mayCreate: boolean, seeker: Seeker): Promise<Incarnation<S> | undefined> {
+    const { wait } = seeker;
     let search = this.#searches.get(mayCreate);
     if (!search) {
       const own = new Wait(this.site, FOREVER);
+      const callers = new Set<Seeker>();
       search = {
-        callers: 0,
+        callers,
         wait: own,
-        done: own.inSession((session) => this.#locate(session, own, mayCreate, true)),
+        done: own.inSession((session) => this.#locate(session, own, mayCreate, true, callers)),
       };
       // One who looks later must see what has been created meanwhile, so only a search that creates is shared.
       if (mayCreate) this.#searches.set(mayCreate, search);
     }
-    search.callers++;
+    search.callers.add(seeker);
     try {
       await wait.read(search.done);
       return this.#attached;
     } finally {
-      if (--search.callers === 0) {
+      search.callers.delete(seeker);
+      if (search.callers.size === 0) {
         this.#searches.delete(mayCreate);
         search.wait.leave(wait.reason);
         search.wait.finish();
@@ -233,7 +243,13 @@ export class Cell<S extends object> {
     }
   }
 
-  async #locate(session: Session, wait: Wait, mayCreate: boolean, checks: boolean): Promise<void> {
+  async #locate(
+    session: Session,
+    wait: Wait,
+    mayCreate: boolean,
+    checks: boolean,
+    callers: Iterable<Seeker> = [],
+  ): Promise<void> {
     const { site } = this;
     const { initial, family } = this.#options;
     while (!this.#attached) {
@@ -243,8 +259,15 @@ export class Cell<S extends object> {
       if (found) return void this.#adopt(found, checks);
       const hasPath = await checkVacant(site, this.#schema, session, family);
       if (!mayCreate) return;
-      const id = await createCell(site, this.#schema, initial, session, wait, hasPath);
-      if (id) this.#attached ??= new Incarnation(site, this.#schema, id);
+      // It is made for the first caller. If that one's hold has gone, the search goes on for the rest.
+      const [first] = callers;
+      try {
+        const id = await createCell(site, this.#schema, initial, session, wait, hasPath, first?.guard);
+        if (id) this.#attached ??= new Incarnation(site, this.#schema, id);
+      } catch (error) {
+        if (!(error instanceof HoldLostError)) throw error;
+        first!.wait.leave(error);
+      }
     }
   }
 

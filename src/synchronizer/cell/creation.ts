@@ -1,4 +1,5 @@
 /** Finding a cell's current incarnation, or making the first. */
+import type { Guard } from '../../client/guard.js';
 import { errorOf, failed } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
@@ -39,7 +40,7 @@ export async function checkVacant(
 
 /**
  * Creates a cell, and gives the new incarnation's id. Gives `undefined` if someone else got there first, or may
- * have: the caller then looks again. Nothing is sent once the caller has left.
+ * have: the caller then looks again. Nothing is sent once the caller has left, or made unless `guard` allows it.
  */
 export async function createCell<S extends object>(
   site: Site,
@@ -48,6 +49,7 @@ export async function createCell<S extends object>(
   session: Session,
   wait: Wait,
   hasPath: boolean,
+  guard?: Guard,
 ): Promise<string | undefined> {
   const { runtime, path } = site;
   const incarnation = new Incarnation<S>(site, schema, runtime.platform.uuid());
@@ -60,14 +62,17 @@ export async function createCell<S extends object>(
   const maker = new FolderMaker(site, path);
   for (let needsPath = !hasPath; ; needsPath = true) {
     wait.throwIfLeft();
+    const checks = guard?.checks() ?? [];
     const [made, sent] = await Promise.allSettled([
-      needsPath && maker.attempt(session),
-      writeOnce(site, session, { op: 'multi', writes }),
+      needsPath && maker.attempt(session, checks),
+      writeOnce(site, session, { op: 'multi', writes: [...checks, ...writes] }),
     ]);
     if (sent.status === 'rejected') throw sent.reason;
     const outcome = sent.value;
     if (outcome.is === 'applied') return incarnation.id;
     if (outcome.is !== 'refused' || failed(outcome.failure, 'NODE_EXISTS')) return undefined;
+    const { step = checks.length } = outcome.failure;
+    if (step < checks.length) throw guard!.refused(outcome.failure, step);
     if (made.status === 'rejected') throw made.reason;
     if (!failed(outcome.failure, 'NO_NODE')) throw errorOf(outcome.failure, path);
   }
