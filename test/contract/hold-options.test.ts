@@ -4,11 +4,12 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { firstValueFrom } from 'rxjs';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import * as library from 'zookeeper-concurrent';
 import {
   ConnectionError,
   HoldLostError,
+  IllegalMonitorStateError,
   Mutex,
   ReadWriteLock,
   ReentrantLock,
@@ -176,6 +177,32 @@ onBothEnsembles((world) => {
     await using next = (await lock.tryHold({ timeout: 20_000 }))!;
     await expect(lock.unlock()).rejects.toBe(stuck.signal.reason);
     expect(next.isValid()).toBe(true);
+  });
+
+  describe.each([
+    ['permits', (zk, path) => new Semaphore(zk, path, 2), 'acquire', 'release'],
+    ['a read lock', (zk, path) => new ReadWriteLock(zk, path).readLock(), 'lock', 'unlock'],
+  ] as const)('beside a hold of %s that has a maxHold', (_name, make, take, give) => {
+    test("another caller's release leaves the limit in force", async () => {
+      const shared: any = make(await world.connect(), world.path());
+      const limited = await shared.tryHold({ maxHold: 300 });
+      const other = await shared[take]();
+      await shared[give]();
+      expect(other.isValid()).toBe(false);
+      await aborted(limited.signal);
+      await expect(limited.release()).rejects.toThrow(/maxHold/);
+    });
+
+    test("another caller's release ends its own hold, although that one hangs", async () => {
+      const [zk, path] = [await world.connect(), world.path()];
+      const shared: any = make(zk, path);
+      await shared[take]();
+      const hung = await shared.tryHold({ maxHold: 1 });
+      await aborted(hung.signal);
+      await shared[give]();
+      await expect(shared[give]()).rejects.toThrow(IllegalMonitorStateError);
+      await untilInLine(zk, path, 0);
+    });
   });
 
   test('maxHold counts from the grant, ends with the release, and spares those who share the node', async () => {

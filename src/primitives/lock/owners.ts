@@ -71,7 +71,10 @@ export class Owners implements Home {
       const hold = caller
         ? await this.#enter(caller, side, wait, method)
         : new Owner(await this.takeGrant(side, wait, isByHold(method))).add(side, this, ANONYMOUS);
-      if (hold) GrantHold.limit(hold, hold.grant, site, limits.maxHoldMs);
+      if (!hold || limits.maxHoldMs === undefined) return hold;
+      // A read hold with a limit is like no other, so nobody else's `unlock()` may end it in place of their own.
+      if (side === 'shared') this.anonymous.delete(hold);
+      GrantHold.limit(hold, hold.grant, site, limits.maxHoldMs);
       return hold;
     };
     const call = (): Promise<Hold | undefined> =>

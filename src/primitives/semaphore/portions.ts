@@ -49,7 +49,10 @@ export class Portions {
     if (!scoped && permits === 0) {
       // It has waited its turn, and no `release(n)` would ever come for its node.
       await this.#site.runtime.whileReachable(hold.release());
-    } else if (!scoped) this.#portions.add(portion);
+    } else if (!scoped && wait.limits.maxHoldMs === undefined) {
+      // One with a limit is like no other, so nobody else's `release(n)` may end it in place of their own.
+      this.#portions.add(portion);
+    }
     return { hold, grant, release: () => hold.release() };
   }
 
