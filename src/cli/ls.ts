@@ -12,7 +12,7 @@ export const ls: Command = (site) =>
       kind,
       error ? ({ text: state, style: 'red' } as const) : state,
     ]);
-    const lines =
-      rows.length > 0 ? [[['PATH', 'KIND', 'STATE'], ...rows]] : [`Nothing at or under ${site.path}`];
+    const nothing = `Nothing${problems.length > 0 ? ' that this identity may read' : ''} at or under ${site.path}`;
+    const lines = rows.length > 0 ? [[['PATH', 'KIND', 'STATE'], ...rows]] : [nothing];
     return { json: all, lines, problems };
   });

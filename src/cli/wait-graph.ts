@@ -1,8 +1,10 @@
 /** The waits that holders publish, as the edges of a graph in which a cycle is a deadlock. */
 import type { Runtime } from '../client/runtime.js';
 import type { Session } from '../client/session.js';
-import { MismatchError } from '../core/errors.js';
+import { isRefusal, MismatchError } from '../core/errors.js';
+import { noop } from '../core/undo.js';
 import { readStandings, type Standing } from './standing.js';
+import { UNREADABLE } from './walk.js';
 
 /** A caller inside one hold waits for a lock that another hold has. The vertices are the holders' nodes. */
 export interface WaitEdge {
@@ -15,7 +17,8 @@ export interface WaitEdge {
 }
 
 /**
- * Reads the locks at these paths. A wait for a lock that is not among them gives no edge.
+ * Reads the locks at these paths, and those that their holders wait for, and so on. `onHidden` hears of each that
+ * is outside the chroot or may not be read. A wait for such a lock gives no edge.
  *
  * A caller that is not admitted waits for every holder: directly, or behind a writer that does.
  */
@@ -23,20 +26,32 @@ export async function readWaitEdges(
   runtime: Runtime,
   session: Session,
   paths: readonly string[],
+  onHidden: (path: string, why: string) => void = noop,
 ): Promise<WaitEdge[]> {
+  const { chroot } = runtime.settings;
+  const reached = new Set(paths.map((path) => chroot + path));
   const locks = new Map<string, { path: string; holder: Standing }[]>();
   const read = async (path: string): Promise<void> => {
     const line = await readStandings({ runtime, path }, session).catch((error: unknown) => {
+      if (isRefusal(error, 'NO_AUTH')) onHidden(path, UNREADABLE);
       // Nobody is granted anything in a line that makes no sense.
-      if (!(error instanceof MismatchError)) throw error;
+      else if (!(error instanceof MismatchError)) throw error;
     });
     if (line?.family !== 'ReentrantLock' && line?.family !== 'ReadWriteLock') return;
     const holds = line.holders.map((holder) => ({ path, holder }));
-    locks.set(runtime.settings.chroot + path, holds);
+    locks.set(chroot + path, holds);
+    const further: string[] = [];
+    for (const { path: next } of line.holders.flatMap(({ waitsFor }) => waitsFor)) {
+      if (reached.has(next)) continue;
+      reached.add(next);
+      if (next.startsWith(`${chroot}/`)) further.push(next.slice(chroot.length));
+      else onHidden(next, 'it is outside the chroot');
+    }
+    await Promise.all(further.map(read));
   };
   await Promise.all(paths.map(read));
-  return paths
-    .flatMap((path) => locks.get(runtime.settings.chroot + path) ?? [])
+  return [...reached]
+    .flatMap((path) => locks.get(path) ?? [])
     .flatMap((from) =>
       from.holder.waitsFor.flatMap(({ path, afterMs }) =>
         (locks.get(path) ?? []).map((to) => ({

@@ -7,6 +7,12 @@ import { isReservedName, parseContender, type Family } from '../format/contender
 
 const AT_ONCE = 256;
 
+export const UNREADABLE = 'its ACL does not let this identity read it';
+
+export function leftOut(path: string, why: string): string {
+  return `${path}: left out, since ${why}`;
+}
+
 export interface Found {
   readonly path: string;
   readonly hasCell: boolean;
@@ -49,8 +55,6 @@ export async function walk(
       .filter((child) => runtime.settings.chroot + child !== '/zookeeper');
   };
   for (let level = [top]; level.length > 0;) level = (await inBatches(level, visit)).flat();
-  const problems = closed
-    .sort()
-    .map((path) => `${path}: left out, since its ACL does not let this identity read it`);
+  const problems = closed.sort().map((path) => leftOut(path, UNREADABLE));
   return { found: found.sort((a, b) => (a.path < b.path ? -1 : 1)), problems };
 }

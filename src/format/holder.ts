@@ -10,6 +10,7 @@
  */
 import type { Results } from '../core/connection.js';
 import type { Participant } from '../core/participant.js';
+import { checkPath } from '../core/paths.js';
 import type { Family } from './contender-name.js';
 import type { Contender } from './line.js';
 import { isCount, parseRecord, type Fields } from './record.js';
@@ -71,7 +72,15 @@ export function mayGainLabel(data: Buffer): boolean {
   return pid !== undefined && label === undefined && heldMs === undefined;
 }
 
+function isPath(value: unknown): boolean {
+  try {
+    return checkPath(value) === value;
+  } catch {
+    return false;
+  }
+}
+
 function isInnerWait(value: unknown): value is InnerWait {
   const { path, afterMs } = (value ?? {}) as Fields;
-  return typeof path === 'string' && Number.isSafeInteger(afterMs);
+  return isPath(path) && Number.isSafeInteger(afterMs);
 }

@@ -50,6 +50,37 @@ test('each deadlock is found, also within one process, and an eviction ends it',
   expect(await cli('deadlocks', path)).toMatchObject({ status: 0, out: `No deadlock at or under ${path}\n` });
 });
 
+test('deadlocks follows waits out of its path, and gives no all-clear for what it cannot see', async () => {
+  const [path, auth] = [world.path(), { scheme: 'digest', credentials: 'ops:s3cret' }];
+  const [a, b, behind] = await world.clients(3, { auth });
+  const paths = [`${path}/one/a`, `${path}/two/b`];
+  const calls = ring([a, b], paths);
+  const ops = (...args: string[]) =>
+    commandLine(world, { env: { ZOOKEEPER_PASSWORD: 's3cret' } })('deadlocks', '--auth=ops', ...args);
+  await until(async () => (await ops(path)).status === 1);
+  const bystander = new Mutex(behind, `${path}/three`).withLock(() =>
+    new Mutex(behind, paths[0]!).withLock(() => 0),
+  );
+  await until(async () => (await lineAt(a, paths[0]!)).length === 3);
+
+  expect(await ops(paths[1]!, '--json')).toMatchObject({ status: 1, json: [{ paths: paths.toReversed() }] });
+  expect(await ops(`${path}/three`, '--json')).toMatchObject({ status: 0, json: [] });
+  expect(await ops('--connect', `${world.server.connectString}${path}/one`)).toMatchObject({
+    status: 2,
+    err: expect.stringContaining(`${paths[1]}: left out, since it is outside the chroot`),
+  });
+  expect(await cli('deadlocks', path)).toMatchObject({
+    status: 2,
+    out: expect.stringContaining('may be in what was left out'),
+    err: expect.stringContaining(`${paths[0]}: left out`),
+  });
+  expect((await cli('ls', path)).out).toContain('Nothing that this identity may read');
+
+  await a.close();
+  await Promise.all([bystander, ...calls.map(({ outcome }) => outcome)]);
+  await b.delete(path, { recursive: true }).catch(({ code }) => expect(code).toBe('NO_NODE'));
+});
+
 test('a cycle that is gone at the second read does not count', async () => {
   const [[a, b], path] = [await world.clients(2), world.path()];
   const calls = ring([a, b], [`${path}/a`, `${path}/b`]);
