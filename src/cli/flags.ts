@@ -1,6 +1,7 @@
 /** Reads the arguments and the environment. */
+import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import type { ConnectionOptions } from 'node:tls';
+import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import { parseArgs } from 'node:util';
 import type { ConnectOptions } from '../client/options.js';
 import { quote } from '../core/describe.js';
@@ -149,8 +150,9 @@ function connectOptions(values: Values, env: Env): ConnectOptions {
     if (given === undefined) throw new UsageError(`--${flag} needs the password in ZOOKEEPER_PASSWORD`);
     return given;
   };
-  if (auth?.includes(':'))
-    throw new UsageError('--auth takes the user alone; put the password in ZOOKEEPER_PASSWORD');
+  for (const [flag, user] of Object.entries({ auth, sasl }))
+    if (user?.includes(':'))
+      throw new UsageError(`--${flag} takes the user alone; put the password in ZOOKEEPER_PASSWORD`);
   return {
     connectTimeout: duration('connect-timeout', values['connect-timeout'] ?? '5s'),
     auth: auth === undefined ? undefined : { scheme: 'digest', credentials: `${auth}:${password('auth')}` },
@@ -162,11 +164,33 @@ function connectOptions(values: Values, env: Env): ConnectOptions {
 }
 
 function tlsOptions(values: Values, env: Env): ConnectionOptions | undefined {
-  const [ca, cert, key] = [values['tls-ca'], values['tls-cert'], values['tls-key']].map((file) =>
-    file === undefined ? undefined : readFileSync(file),
+  if ((values['tls-cert'] === undefined) !== (values['tls-key'] === undefined))
+    throw new UsageError('--tls-cert and --tls-key go together');
+  const passphrase = env['ZOOKEEPER_KEY_PASSPHRASE'];
+  const read = (
+    flag: `tls-${'ca' | 'cert' | 'key'}`,
+    what: string,
+    check: (pem: Buffer) => unknown,
+  ): Buffer | undefined => {
+    const file = values[flag];
+    if (file === undefined) return undefined;
+    try {
+      const pem = readFileSync(file);
+      check(pem);
+      return pem;
+    } catch (error) {
+      throw new UsageError(
+        `--${flag} needs ${what}, and cannot use ${quote(file)} (${(error as Error).message})`,
+      );
+    }
+  };
+  // TLS itself takes a file with no certificate for a list of no authorities.
+  const ca = read('tls-ca', 'a certificate as PEM', (pem) => new X509Certificate(pem.toString()));
+  const cert = read('tls-cert', 'a certificate as PEM', (pem) => createSecureContext({ cert: pem }));
+  const key = read(
+    'tls-key',
+    "the certificate's key as PEM, with any passphrase in ZOOKEEPER_KEY_PASSPHRASE",
+    (pem) => createSecureContext({ cert, key: pem, passphrase }),
   );
-  if (!cert !== !key) throw new UsageError('--tls-cert and --tls-key go together');
-  return values.tls || ca || cert
-    ? { ca, cert, key, passphrase: env['ZOOKEEPER_KEY_PASSPHRASE'] }
-    : undefined;
+  return values.tls || ca || cert ? { ca, cert, key, passphrase } : undefined;
 }

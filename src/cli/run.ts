@@ -1,5 +1,6 @@
 /** From the arguments to the exit status. */
 import { connectTo } from '../client/connect.js';
+import type { ConnectOptions } from '../client/options.js';
 import { runtimeOf } from '../client/runtime.js';
 import { onAbort } from '../core/cancellation.js';
 import { ConnectionError } from '../core/errors.js';
@@ -25,16 +26,18 @@ const COMMANDS: Record<CommandName, Command> = { ls, who, deadlocks, evict, get,
 
 export async function run(args: readonly string[], terminal: Terminal): Promise<number> {
   const complain = (message: string): void => terminal.err(`zookeeper-concurrent: ${printable(message)}\n`);
+  let options: ConnectOptions = {};
   try {
     const flags = readFlags(args, terminal.env);
     if (flags === 'help') return (terminal.out(HELP), 0);
+    ({ options } = flags);
     const { status = 0, json, lines, problems = [] } = await execute(flags, terminal.signal);
     terminal.out(flags.json ? asJson(json) : render(lines, terminal.hasColour));
     problems.forEach(complain);
     return status;
   } catch (caught) {
     const error: unknown = terminal.signal.aborted ? terminal.signal.reason : caught;
-    complain(`${(error as Error).message}${hintFor(error)}`);
+    complain(`${(error as Error).message}${hintFor(error, options)}`);
     return 2;
   }
 }
@@ -50,9 +53,15 @@ async function execute(flags: Flags, signal: AbortSignal): Promise<Report> {
   }
 }
 
-function hintFor(error: unknown): string {
+function hintFor(error: unknown, { auth, sasl, tls }: ConnectOptions): string {
   if (error instanceof UsageError) return '. See --help.';
-  if (error instanceof ConnectionError) return '. Name the servers with --connect or ZOOKEEPER_CONNECT.';
+  if (error instanceof ConnectionError)
+    return tls
+      ? '. Check that --connect names a secure port, --tls-ca its authority, and --tls-cert a certificate that it trusts.'
+      : '. Name the servers with --connect or ZOOKEEPER_CONNECT, and add --tls for a secure port.';
   const { code } = error as { code?: unknown };
-  return code === 'NO_AUTH' || code === 'AUTH_FAILED' ? '. Log in with --auth or --sasl.' : '';
+  if (code !== 'NO_AUTH' && code !== 'AUTH_FAILED') return '';
+  return auth || sasl
+    ? '. Check the user, and the password in ZOOKEEPER_PASSWORD.'
+    : '. Log in with --auth or --sasl.';
 }

@@ -281,6 +281,7 @@ test.each([
   [['evict', '/a', '--timeout', 'soon'], /must be a time/],
   [['ls', '--sasl', 'bob'], /ZOOKEEPER_PASSWORD/],
   [['ls', '--auth', 'bob:hunter2'], /^(?!.*hunter2).*ZOOKEEPER_PASSWORD/],
+  [['ls', '--sasl', 'bob:hunter2'], /^(?!.*hunter2).*the user alone/],
   [['ls', '--tls-ca', '/no/such.pem'], /no\/such.pem/],
 ])('%j is refused in one line', async (args, message) => {
   const { status, out, err } = await cli(...args);
