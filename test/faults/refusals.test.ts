@@ -92,6 +92,13 @@ describe('at a hard quota', () => {
       const taken: string[] = [];
       for (let item; (item = await queue.poll()) !== undefined;) taken.push(item);
       expect([taken.length > 3, taken]).toEqual([true, put]);
+
+      await expect(fill()).rejects.toMatchObject({ code: 'QUOTA_EXCEEDED' });
+      await queue.drainTo(taken);
+      expect(taken).toEqual(put);
+      await expect(fill()).rejects.toMatchObject({ code: 'QUOTA_EXCEEDED' });
+      await queue.clear();
+      expect([put.length > taken.length, await queue.size()]).toEqual([true, 0]);
     },
   );
 });

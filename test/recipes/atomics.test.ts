@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, expectTypeOf, test } from 'vitest';
 import { AtomicLong, AtomicReference, DestroyedError, MismatchError } from 'zookeeper-concurrent';
 import { record, upTo } from '../support/recording.js';
 import { startProxy } from '../support/proxy.js';
@@ -6,6 +6,18 @@ import { onBothEnsembles, RealWorld } from '../support/world.js';
 import { expectBadValuesRefused, start, TEXT } from './fixtures.js';
 
 onBothEnsembles((world) => {
+  test('a reference with no initial value starts as null, and a look creates nothing', async () => {
+    const [zk, path] = [await world.connect(), world.path()];
+    const empty = new AtomicReference<string>(zk, path);
+    expectTypeOf(empty.get).returns.resolves.toEqualTypeOf<string | null>();
+    expect([await empty.get(), Boolean(await zk.exists(path))]).toEqual([null, false]);
+    expect([await empty.compareAndSet('a', 'b'), await empty.compareAndSet(null, 'a')]).toEqual([false, true]);
+    const named = new AtomicReference<string>(zk, path, 'unused');
+    expectTypeOf(named.get).returns.resolves.toEqualTypeOf<string>();
+    expect([await named.get(), await empty.getAndSet(null), await empty.get()]).toEqual(['a', 'a', null]);
+    expect([empty instanceof AtomicReference, empty.constructor.name]).toEqual([true, 'AtomicReference']);
+  });
+
   test("a counter's methods give what Java's give", async () => {
     const counter = new AtomicLong(await world.connect(), world.path(), 5);
     const sum = (a: bigint, b: bigint) => a + b;

@@ -127,6 +127,29 @@ inBothOrders((meet) => {
     expect(await queues[1]!.size()).toBe(0);
   });
 
+  test("a queue's bulk methods share its items with the first release, and wake its putters", async () => {
+    const { path, first, second } = await meet();
+    const [ours, theirs] = [first, second]
+      .map(({ BlockingQueue, zk }) => new BlockingQueue<number>(zk, path, { capacity: ROUNDS }))
+      .sort((a, b) => Number('drainTo' in b) - Number('drainTo' in a));
+    const giveBack = () => expect(theirs!.withItem(() => Promise.reject(new Error('no')))).rejects.toThrow('no');
+    await ours!.addAll(upTo(ROUNDS));
+    await giveBack();
+    expect(await ours!.toArray()).toEqual(upTo(ROUNDS));
+
+    const sink: number[] = [];
+    const [polled] = await Promise.all([inSequence(10, () => theirs!.take()), ours!.drainTo(sink, ROUNDS - 10)]);
+    expect(ascending([...polled, ...sink])).toEqual(upTo(ROUNDS));
+
+    await ours!.addAll(upTo(ROUNDS));
+    await giveBack();
+    const put = started(theirs!.put(-1));
+    await untilInLine(first.zk, `${path}/~putters-*`, 1);
+    await ours!.clear();
+    await put.result;
+    expect([await theirs!.size(), await theirs!.take(), await theirs!.poll()]).toEqual([1, -1, undefined]);
+  });
+
   test('ownerless permits serve the waiters of both in order', async () => {
     const { path, first, second } = await meet();
     const [ours, theirs] = [first, second].map(

@@ -1,0 +1,47 @@
+/** A `drainTo` that is cut off as it removes its items. */
+import { expect, test } from 'vitest';
+import { BlockingQueue, OutcomeUnknownError } from 'zookeeper-concurrent';
+import type { SeenRequest } from '../support/proxy.js';
+import { upTo } from '../support/recording.js';
+import { track } from '../support/waiting.js';
+import { SHORT_SESSION, until, useRealWorld } from '../support/world.js';
+
+const world = useRealWorld();
+
+const removal = ({ steps }: SeenRequest) =>
+  steps.some(({ op, path }) => op === 'delete' && path.includes('/items/'));
+
+/** The third batch is cut: it has the items from 96 on, more than a queue remembers having handed out again. */
+async function cutOff(fault: 'cutBefore' | 'dropReply') {
+  const [zk, other] = [await world.connect(SHORT_SESSION), await world.connect()];
+  const path = world.path();
+  const [mine, theirs] = [zk, other].map((client) => new BlockingQueue<number>(client, path));
+  await theirs!.addAll(upTo(180));
+  const proxy = world.proxyOf(zk);
+  proxy.refuse();
+  const trap = proxy[fault](removal, 3);
+  const sink: number[] = [];
+  const drain = track(mine!.drainTo(sink));
+  await trap.reached;
+  return { zk, proxy, theirs: theirs!, sink, drain };
+}
+
+test('names the items in doubt if the outage lasts, and puts them back after it', async () => {
+  const { proxy, theirs, sink, drain } = await cutOff('dropReply');
+  const error = await drain.outcome;
+  expect(error).toBeInstanceOf(OutcomeUnknownError);
+  expect([sink, error.item]).toEqual([upTo(96), upTo(180).slice(96)]);
+  proxy.accept();
+  await expect.poll(() => theirs.toArray()).toEqual(error.item);
+});
+
+test('does not put back the items that another has taken since', async () => {
+  const { zk, proxy, theirs, sink, drain } = await cutOff('cutBefore');
+  await drain.outcome;
+  await until(async () => (await theirs.size()) === 84);
+  await theirs.drainTo(sink);
+  proxy.accept();
+  await until(() => zk.state === 'connected');
+  await zk.close({ drain: 5000 });
+  expect([sink, await theirs.size()]).toEqual([upTo(180), 0]);
+});
