@@ -17,7 +17,9 @@ const UNITS = [
 
 describe('conversions', () => {
   test('agree with integer arithmetic whenever the argument and the result are safe', () => {
-    const magnitudes = fc.tuple(fc.maxSafeInteger(), fc.nat(52)).map(([n, bits]) => Math.trunc(n / 2 ** bits));
+    const magnitudes = fc
+      .tuple(fc.maxSafeInteger(), fc.nat(52))
+      .map(([n, bits]) => Math.trunc(n / 2 ** bits));
     const edges = [0, -0, 1, -1, 999, -1001, Number.MAX_SAFE_INTEGER, Number.MIN_SAFE_INTEGER];
     const durations = [...edges, ...fc.sample(magnitudes, { seed: 1, numRuns: 200 })];
     for (const from of UNITS) {
@@ -52,13 +54,16 @@ describe('sleep', () => {
     expect(getEventListeners(signal, 'abort')).toEqual([]);
   });
 
-  test.each([30, Infinity])('for %d days, which is more than a timer takes, lasts until the abort', async (days) => {
-    const abort = new AbortController();
-    const sleeping = DAYS.sleep(days, { signal: abort.signal });
-    await MILLISECONDS.sleep(5);
-    abort.abort('woken');
-    await expect(sleeping).rejects.toBe('woken');
-  });
+  test.each([30, Infinity])(
+    'for %d days, which is more than a timer takes, lasts until the abort',
+    async (days) => {
+      const abort = new AbortController();
+      const sleeping = DAYS.sleep(days, { signal: abort.signal });
+      await MILLISECONDS.sleep(5);
+      abort.abort('woken');
+      await expect(sleeping).rejects.toBe('woken');
+    },
+  );
 
   test('heeds a signal that is aborted already, unless there is no time to sleep', async () => {
     const signal = AbortSignal.abort('stop');

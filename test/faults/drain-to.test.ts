@@ -1,18 +1,17 @@
 /** A `drainTo` that is cut off as it removes its items. */
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { BlockingQueue, OutcomeUnknownError } from 'zookeeper-concurrent';
+import { runtimeOf } from '../../src/client/runtime.js';
 import type { SeenRequest } from '../support/proxy.js';
 import { upTo } from '../support/recording.js';
 import { track } from '../support/waiting.js';
-import { SHORT_SESSION, until, useRealWorld } from '../support/world.js';
-
-const world = useRealWorld();
+import { SHORT_SESSION, until, useMemoryWorld, useRealWorld, type RealWorld } from '../support/world.js';
 
 const removal = ({ steps }: SeenRequest) =>
   steps.some(({ op, path }) => op === 'delete' && path.includes('/items/'));
 
 /** The third batch is cut: it has the items from 96 on, more than a queue remembers having handed out again. */
-async function cutOff(fault: 'cutBefore' | 'dropReply') {
+async function cutOff(world: RealWorld, fault: 'cutBefore' | 'dropReply') {
   const [zk, other] = [await world.connect(SHORT_SESSION), await world.connect()];
   const path = world.path();
   const [mine, theirs] = [zk, other].map((client) => new BlockingQueue<number>(client, path));
@@ -26,22 +25,53 @@ async function cutOff(fault: 'cutBefore' | 'dropReply') {
   return { zk, proxy, theirs: theirs!, sink, drain };
 }
 
-test('names the items in doubt if the outage lasts, and puts them back after it', async () => {
-  const { proxy, theirs, sink, drain } = await cutOff('dropReply');
-  const error = await drain.outcome;
-  expect(error).toBeInstanceOf(OutcomeUnknownError);
-  expect([sink, error.item]).toEqual([upTo(96), upTo(180).slice(96)]);
-  proxy.accept();
-  await expect.poll(() => theirs.toArray()).toEqual(error.item);
+describe('on ZooKeeper', () => {
+  const world = useRealWorld();
+
+  test('names the items in doubt if the outage lasts, and puts them back after it', async () => {
+    const { proxy, theirs, sink, drain } = await cutOff(world, 'dropReply');
+    const error = await drain.outcome;
+    expect(error).toBeInstanceOf(OutcomeUnknownError);
+    expect([sink, error.item]).toEqual([upTo(96), upTo(180).slice(96)]);
+    proxy.accept();
+    await expect.poll(() => theirs.toArray()).toEqual(error.item);
+  });
+
+  test('does not put back the items that another has taken since', async () => {
+    const { zk, proxy, theirs, sink, drain } = await cutOff(world, 'cutBefore');
+    await drain.outcome;
+    await until(async () => (await theirs.size()) === 84);
+    await theirs.drainTo(sink);
+    proxy.accept();
+    await until(() => zk.state === 'connected');
+    await zk.close({ drain: 5000 });
+    expect([sink, await theirs.size()]).toEqual([upTo(180), 0]);
+  });
 });
 
-test('does not put back the items that another has taken since', async () => {
-  const { zk, proxy, theirs, sink, drain } = await cutOff('cutBefore');
-  await drain.outcome;
-  await until(async () => (await theirs.size()) === 84);
-  await theirs.drainTo(sink);
-  proxy.accept();
-  await until(() => zk.state === 'connected');
-  await zk.close({ drain: 5000 });
-  expect([sink, await theirs.size()]).toEqual([upTo(180), 0]);
+describe('in memory', () => {
+  const memory = useMemoryWorld();
+
+  test.each([
+    ['never arrives', false],
+    ['is not answered', true],
+  ])('a removal that %s is settled after an expiry', async (_, arrives) => {
+    const [zk, other] = await memory.clients(2);
+    const path = memory.path();
+    const [mine, theirs] = [zk!, other!].map((client) => new BlockingQueue<number>(client, path));
+    await theirs!.addAll(upTo(180));
+    const [sink, theirSink]: number[][] = [[], []];
+    const { session } = runtimeOf(zk!);
+    const send = session.send.bind(session);
+    session.send = async (request) => {
+      if (request.op !== 'multi' || !request.writes.some((write) => write.path.endsWith('/items/96')))
+        return send(request);
+      if (arrives) await send(request);
+      memory.ensemble.expire(zk!);
+      await theirs!.drainTo(theirSink!);
+      return { ok: false, code: 'CONNECTION_LOSS' };
+    };
+    expect(await mine!.drainTo(sink!)).toBe(arrives ? 180 : 96);
+    expect([...sink!, ...theirSink!]).toEqual(upTo(180));
+  });
 });

@@ -28,6 +28,7 @@ const SECTIONS: [heading: string, object: object, ...classes: string[]][] = [
   ['BlockingQueue', ours.BlockingQueue.prototype, 'ArrayBlockingQueue', 'LinkedBlockingQueue'],
   ['AtomicLong', ours.AtomicLong.prototype, 'atomic.AtomicLong'],
   ['AtomicReference', ours.AtomicReference.prototype, 'atomic.AtomicReference'],
+  ['ConcurrentMap', ours.ConcurrentMap.prototype, 'ConcurrentMap'],
   ['CompletableFuture', ours.CompletableFuture.prototype, 'CompletableFuture'],
   ['TimeUnit', ours.TimeUnit.SECONDS, 'TimeUnit'],
 ];

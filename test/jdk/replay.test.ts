@@ -8,7 +8,7 @@ import { replay, type Connect } from './replayer/replay.js';
 import { report } from './replayer/report.js';
 import { readScenarios, type Scenario, type Staging, type Step } from './replayer/scenario.js';
 
-const committed = ['directed', 'random', 'map-directed', 'map-random'].map(
+const committed = ['directed', 'random', 'map-directed', 'map-random', 'queue-directed', 'queue-random'].map(
   (name) => new URL(`scenarios/${name}.json`, import.meta.url),
 );
 const files = process.env.JDK_SCENARIOS ? [process.env.JDK_SCENARIOS] : committed;

@@ -11,7 +11,10 @@ onBothEnsembles((world) => {
     const empty = new AtomicReference<string>(zk, path);
     expectTypeOf(empty.get).returns.resolves.toEqualTypeOf<string | null>();
     expect([await empty.get(), Boolean(await zk.exists(path))]).toEqual([null, false]);
-    expect([await empty.compareAndSet('a', 'b'), await empty.compareAndSet(null, 'a')]).toEqual([false, true]);
+    expect([await empty.compareAndSet('a', 'b'), await empty.compareAndSet(null, 'a')]).toEqual([
+      false,
+      true,
+    ]);
     const named = new AtomicReference<string>(zk, path, 'unused');
     expectTypeOf(named.get).returns.resolves.toEqualTypeOf<string>();
     expect([await named.get(), await empty.getAndSet(null), await empty.get()]).toEqual(['a', 'a', null]);

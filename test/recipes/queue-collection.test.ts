@@ -19,7 +19,8 @@ onBothEnsembles((world) => {
     const clients = await world.clients(2);
     const [queue, other] = clients.map((zk) => new BlockingQueue<any>(zk, path, options));
     await queue!.addAll(items);
-    const nodes = async (name: string) => clients[0]!.getChildren(`${await folderOf(clients[0]!, path)}/${name}`);
+    const nodes = async (name: string) =>
+      clients[0]!.getChildren(`${await folderOf(clients[0]!, path)}/${name}`);
     return { path, zk: clients[0]!, queue: queue!, other: other!, nodes };
   }
 
@@ -53,10 +54,17 @@ onBothEnsembles((world) => {
   });
 
   test('element shows the head and remove takes it, whatever it is', async () => {
-    const codec = { encode: (item) => String(item), decode: (data) => (data.length === 9 ? undefined : null) };
+    const codec = {
+      encode: (item) => String(item),
+      decode: (data) => (data.length === 9 ? undefined : null),
+    };
     const { queue, other } = await setUp([undefined, null], { codec });
     for (const head of [undefined, null])
-      expect([await other.isEmpty(), await other.element(), await queue.remove()]).toEqual([false, head, head]);
+      expect([await other.isEmpty(), await other.element(), await queue.remove()]).toEqual([
+        false,
+        head,
+        head,
+      ]);
     expect(await other.isEmpty()).toBe(true);
     await expect(other.element()).rejects.toBeInstanceOf(NoSuchElementError);
     await expect(other.remove()).rejects.toBeInstanceOf(NoSuchElementError);
@@ -84,13 +92,19 @@ onBothEnsembles((world) => {
     await other.destroy();
     const reads = [queue.isEmpty(), queue.contains(1), queue.toArray(), queue.element()];
     const writes = [queue.add(1), queue.addAll([1]), queue.remove(), queue.clear(), queue.drainTo([])];
-    await Promise.all([...reads, ...writes].map((call) => expect(call).rejects.toBeInstanceOf(DestroyedError)));
+    await Promise.all(
+      [...reads, ...writes].map((call) => expect(call).rejects.toBeInstanceOf(DestroyedError)),
+    );
   });
 
   describe('adding', () => {
     test('gives true until the queue is full', async () => {
       const { queue, path } = await setUp([], { capacity: 3 });
-      const results = [await queue.add(1), await queue.addAll(new Set([2, 3]).values()), await queue.addAll([])];
+      const results = [
+        await queue.add(1),
+        await queue.addAll(new Set([2, 3]).values()),
+        await queue.addAll([]),
+      ];
       expect(results).toEqual([true, true, false]);
       await expect(queue.add(4)).rejects.toMatchObject({ code: 'ILLEGAL_STATE', path });
       await expect(queue.addAll([4])).rejects.toBeInstanceOf(IllegalStateError);
@@ -99,7 +113,9 @@ onBothEnsembles((world) => {
 
     test('keeps those that fit, with returned items counted, and says how many', async () => {
       const { queue, other } = await setUp([0, 1], { capacity: 5 });
-      await (await claim(other, 2))();
+      await (
+        await claim(other, 2)
+      )();
       await expect(queue.addAll([2, 3, 4, 5])).rejects.toThrow('3 of 4 items were added');
       expect(await queue.toArray()).toEqual(upTo(5));
     });
@@ -149,7 +165,10 @@ onBothEnsembles((world) => {
       const sink: unknown[] = ['mine'];
       const counts: number[] = [];
       for (const most of [0, -1, -Infinity, 1, 40, 100, 1]) counts.push(await queue.drainTo(sink, most));
-      expect([counts, sink]).toEqual([[0, 0, 0, 1, 40, 59, 0], ['mine', ...upTo(100)]]);
+      expect([counts, sink]).toEqual([
+        [0, 0, 0, 1, 40, 59, 0],
+        ['mine', ...upTo(100)],
+      ]);
     });
 
     test('shares the items with other takers, and each gets its own in order', async () => {
@@ -157,7 +176,9 @@ onBothEnsembles((world) => {
       const polls = Promise.all(upTo(20).map(() => other.poll()));
       const sinks = await Promise.all([drained(queue), drained(other), drained(queue)]);
       const ascending = (items: any[]) => items.toSorted((a, b) => a - b);
-      expect(ascending([...sinks.flat(), ...(await polls).filter((item) => item !== undefined)])).toEqual(upTo(600));
+      expect(ascending([...sinks.flat(), ...(await polls).filter((item) => item !== undefined)])).toEqual(
+        upTo(600),
+      );
       expect(sinks).toEqual(sinks.map(ascending));
     });
   });
@@ -178,7 +199,9 @@ onBothEnsembles((world) => {
     test('removes returned items and leaves those that are being worked on', async () => {
       const { queue, other, nodes } = await setUp(upTo(90));
       const returnFirst = await claim(other, 1);
-      await (await claim(other, 80))();
+      await (
+        await claim(other, 80)
+      )();
       await empty(queue);
       expect([await queue.remainingCapacity(), await nodes('items')]).toEqual([65_536, ['0']]);
       await returnFirst();
@@ -190,7 +213,11 @@ onBothEnsembles((world) => {
     const { queue, other } = await setUp(upTo(4));
     const [returnFirst, returnSecond] = [await claim(other, 1), await claim(other, 1)];
     await returnSecond();
-    expect([await queue.toArray(), await queue.contains(0), await queue.contains(1)]).toEqual([[1, 2, 3], false, true]);
+    expect([await queue.toArray(), await queue.contains(0), await queue.contains(1)]).toEqual([
+      [1, 2, 3],
+      false,
+      true,
+    ]);
     await returnFirst();
     expect([await queue.toArray(), await drained(queue)]).toEqual([upTo(4), upTo(4)]);
   });
@@ -240,7 +267,10 @@ onBothEnsembles((world) => {
     test('ends a drain, and is set aside', async () => {
       const { queue, folder, nodes } = await withGarbage();
       const sink = [];
-      await expect(queue.drainTo(sink)).rejects.toMatchObject({ code: 'MISMATCH', path: `${folder}/rejected/2` });
+      await expect(queue.drainTo(sink)).rejects.toMatchObject({
+        code: 'MISMATCH',
+        path: `${folder}/rejected/2`,
+      });
       expect([sink, await drained(queue), await nodes('rejected')]).toEqual([[1, 2], [3, 4], ['2']]);
     });
   });

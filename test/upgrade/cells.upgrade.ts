@@ -132,13 +132,17 @@ inBothOrders((meet) => {
     const [ours, theirs] = [first, second]
       .map(({ BlockingQueue, zk }) => new BlockingQueue<number>(zk, path, { capacity: ROUNDS }))
       .sort((a, b) => Number('drainTo' in b) - Number('drainTo' in a));
-    const giveBack = () => expect(theirs!.withItem(() => Promise.reject(new Error('no')))).rejects.toThrow('no');
+    const giveBack = () =>
+      expect(theirs!.withItem(() => Promise.reject(new Error('no')))).rejects.toThrow('no');
     await ours!.addAll(upTo(ROUNDS));
     await giveBack();
     expect(await ours!.toArray()).toEqual(upTo(ROUNDS));
 
     const sink: number[] = [];
-    const [polled] = await Promise.all([inSequence(10, () => theirs!.take()), ours!.drainTo(sink, ROUNDS - 10)]);
+    const [polled] = await Promise.all([
+      inSequence(10, () => theirs!.take()),
+      ours!.drainTo(sink, ROUNDS - 10),
+    ]);
     expect(ascending([...polled, ...sink])).toEqual(upTo(ROUNDS));
 
     await ours!.addAll(upTo(ROUNDS));

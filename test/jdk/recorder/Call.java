@@ -13,8 +13,8 @@ record Call(String actor, String op, List<Object> args, boolean preInterrupted) 
 
   /** The timeout in milliseconds, or null for an untimed call. */
   Long timeout() {
-    int position = op.equals("tryAcquire") || op.startsWith("condition.") || op.equals("awaitAdvanceInterruptibly") ? 1
-        : op.equals("await") || method().equals("tryLock") ? 0 : -1;
+    int position = op.equals("tryAcquire") || op.equals("offer") || op.startsWith("condition.") || op.equals("awaitAdvanceInterruptibly") ? 1
+        : op.equals("await") || op.equals("poll") || method().equals("tryLock") ? 0 : -1;
     return position >= 0 && args.size() > position ? (Long) args.get(position) : null;
   }
 

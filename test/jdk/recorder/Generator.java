@@ -10,7 +10,7 @@ import java.util.SplittableRandom;
 /** Picks each step while the scenario runs, so it knows who is blocked and who holds what. */
 final class Generator {
   static final List<String> PRIMITIVES =
-      List.of("CountDownLatch", "CyclicBarrier", "Semaphore", "ReentrantLock", "ReentrantReadWriteLock", "Phaser");
+      List.of("CountDownLatch", "CyclicBarrier", "Semaphore", "ReentrantLock", "ReentrantReadWriteLock", "Phaser", "BlockingQueue");
 
   final Random random;
   final List<String> cast;
@@ -63,6 +63,7 @@ final class Generator {
       case "CyclicBarrier" -> random.nextBoolean() ? List.of(parties) : List.of(parties, pick("ok", "ok", "throw"));
       case "Phaser" -> random.nextBoolean() ? List.of(pick(0L, 1L, parties, parties)) : List.of(pick(0L, 1L, parties, parties), pick(-1L, 1L, 2L));
       case "Semaphore" -> List.of(wild ? pick(-2L, -1L, 0L, 0L, 1L, 2L, 3L) : pick(1L, 2L, 3L, 3L, 4L), true);
+      case "BlockingQueue" -> List.of(pick(1L, 2L, 2L, 3L, 5L));
       default -> List.of(true);
     };
   }
@@ -84,6 +85,7 @@ final class Generator {
     if (run.subject instanceof LatchSubject) latch(block);
     else if (run.subject instanceof BarrierSubject b) barrier(b);
     else if (run.subject instanceof PhaserSubject p) phaser(p, block);
+    else if (run.subject instanceof QueueSubject q) queue(q, block);
     else if (run.subject instanceof SemaphoreSubject) semaphore(block);
     else if (run.subject instanceof MutexSubject) mutex(block);
     else readWrite(block);
@@ -119,6 +121,25 @@ final class Generator {
     offer(2, "awaitAdvanceInterruptibly", phase, brief());
     offer(run.steps.size() > 8 ? 2 : 0, "forceTermination");
     offer(12, pick("getPhase", "getRegisteredParties", "getArrivedParties", "getUnarrivedParties", "isTerminated", "toString"));
+  }
+
+  void queue(QueueSubject queue, int block) {
+    long item = run.steps.size();
+    offer(block * 2, "put", item);
+    offer(block, "offer", item, Call.LONG);
+    offer(1, "offer", item, brief());
+    offer(4, pick("offer", "add"), item);
+    // Whether waiting takers make room for the rest of an addAll in time is a race.
+    int most = queue.isEmpty() && !run.blocked().isEmpty() ? queue.remainingCapacity() : 3;
+    offer(4, "addAll", List.of(item, item + 100, item + 200).subList(0, random.nextInt(Math.min(most, 3) + 1)).toArray());
+    offer(block * 2, "take");
+    offer(block, "poll", Call.LONG);
+    offer(1, "poll", brief());
+    offer(4, pick("poll", "remove"));
+    offer(3, pick("drainTo", "drainTo", "clear"));
+    offer(2, "drainTo", pick(-1L, 0L, 1L, 1L, 2L));
+    offer(2, "contains", queue.isEmpty() || random.nextBoolean() ? (Object) (item - 1) : pick(queue.toArray()));
+    offer(10, pick("peek", "element", "size", "isEmpty", "remainingCapacity", "toArray", "toArray"));
   }
 
   void semaphore(int block) {

@@ -22,9 +22,9 @@ public final class Recorder {
       List<Map<String, Object>> recorded = new ArrayList<>();
       for (var scenario : ScenarioFile.read(argv[1])) recorded.add(replay(scenario, false));
       problems = writeStable(recorded, argv[2]);
-    } else if (command.equals("generate") && argv.length == 4) {
+    } else if (command.equals("generate") && argv.length >= 4) {
       List<Map<String, Object>> generated = new ArrayList<>();
-      for (String primitive : Generator.PRIMITIVES)
+      for (String primitive : argv.length > 4 ? List.of(argv).subList(4, argv.length) : Generator.PRIMITIVES)
         for (int i = 0; i < Integer.parseInt(argv[2]); i++)
           generated.add(Generator.scenario(primitive, Long.parseLong(argv[1]), i));
       problems = writeStable(generated, argv[3]);
@@ -42,7 +42,7 @@ public final class Recorder {
         problems += scenarios.size() - same;
       }
     } else {
-      System.err.println("usage: record IN OUT | generate SEED COUNT OUT | generate-map SEED COUNT OUT | check FILE...");
+      System.err.println("usage: record IN OUT | generate SEED COUNT OUT [PRIMITIVE...] | generate-map SEED COUNT OUT | check FILE...");
       problems = 1;
     }
     System.exit(problems == 0 ? 0 : 1);

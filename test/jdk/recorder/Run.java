@@ -35,6 +35,7 @@ final class Run implements AutoCloseable {
         case "CyclicBarrier" -> new BarrierSubject(Math.toIntExact((Long) args.get(0)), args.size() > 1 ? action((String) args.get(1)) : null);
         case "Phaser" -> args.size() == 1 ? new PhaserSubject(Math.toIntExact((Long) args.get(0)))
             : PhaserSubject.endingAfter(Math.toIntExact((Long) args.get(0)), (Long) args.get(1), action("ok"));
+        case "BlockingQueue" -> new QueueSubject(Math.toIntExact((Long) args.get(0)));
         case "ConcurrentMap" -> new MapSubject(action("ok"));
         case "Semaphore" -> new SemaphoreSubject(Math.toIntExact((Long) args.get(0)), (Boolean) args.get(1));
         case "ReentrantLock" -> new MutexSubject((Boolean) args.get(0), this);

@@ -1,6 +1,7 @@
 /** Each op of the format, as a call of the public API. */
 import { firstValueFrom } from 'rxjs';
 import {
+  BlockingQueue,
   ConcurrentMap,
   CountDownLatch,
   CyclicBarrier,
@@ -17,6 +18,7 @@ import {
 } from 'zookeeper-concurrent';
 import { HookedPhaser } from '../../support/hooked-phaser.js';
 import { map } from './map.js';
+import { queue } from './queue.js';
 import type { Scenario } from './scenario.js';
 
 type Op = (args: readonly any[], options: AbortOptions) => unknown;
@@ -58,6 +60,8 @@ export function subjectOf(
           ? new Phaser(client, path, args[0])
           : new HookedPhaser(client, path, args[0], (phase) => (action(), phase === args[1])),
       );
+    case 'BlockingQueue':
+      return queue(new BlockingQueue(client, path, { capacity: args[0] }));
     case 'ConcurrentMap':
       return map(new ConcurrentMap(client, path), onAction, ActionError);
     case 'Semaphore':

@@ -14,6 +14,7 @@ const ERRORS: Readonly<Record<string, string>> = {
   IllegalMonitorStateException: 'IllegalMonitorStateError',
   IllegalStateException: 'IllegalStateError',
   InterruptedException: 'Interruption',
+  NoSuchElementException: 'NoSuchElementError',
   NullPointerException: 'TypeError',
   RuntimeException: 'ActionError',
   TimeoutException: 'TimeoutError',

@@ -1,5 +1,10 @@
 /** A queue that is filled, read and emptied many items at a time. */
-import { BlockingQueue, IllegalStateError, NoSuchElementError, OutcomeUnknownError } from 'zookeeper-concurrent';
+import {
+  BlockingQueue,
+  IllegalStateError,
+  NoSuchElementError,
+  OutcomeUnknownError,
+} from 'zookeeper-concurrent';
 import { REFUSED, type Actor } from '../../history/actor.js';
 import type { Dice } from '../../history/dice.js';
 import type { Outcome } from '../../history/history.js';
