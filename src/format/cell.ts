@@ -55,6 +55,8 @@ export const receiptPath = (folder: string, write: string): string => `${folder}
 export const turnsPath = (folder: string): string => `${folder}/turns`;
 export const waitingLinePath = (path: string, name: string, id: string): string => `${path}/~${name}-${id}`;
 
+export const isReceiptName = (name: string): boolean => name.startsWith('receipt-');
+
 export function isFolderName(name: string): boolean {
   return name.startsWith('~') && UUID.test(name.slice(1));
 }

@@ -13,6 +13,7 @@ import { creation, deletion } from '../../client/tree.js';
 import { applied, DROPPED, UNKNOWN, writeOnce, type Outcome } from '../../client/write-once.js';
 import type { Failure, Write } from '../../core/connection.js';
 import { outcomeUnknown } from '../../core/errors.js';
+import { noop } from '../../core/undo.js';
 import { RECENT_WRITES, receiptPath } from '../../format/cell.js';
 import type { Basis, Register } from './register.js';
 
@@ -130,11 +131,13 @@ export class Committer<S extends object, B extends Basis<S> = Basis<S>> {
     id: string,
     receipt: string | undefined,
   ): Promise<Outcome<number | undefined>> {
-    const [kept, traced] = await Promise.all([
-      receipt && now.read('exists', receipt),
-      this.#register.trace(now, base, id),
-    ]);
+    const looking = receipt && now.read('exists', receipt);
+    const tracing = this.#register.trace(now, base, id);
+    // A receipt settles it, even where the register has been destroyed since.
+    tracing.catch(noop);
+    const kept = await looking;
     if (kept) return applied(kept.ctime);
+    const traced = await tracing;
     if (traced.is !== 'unknown') return traced;
     return receipt && isSameSession ? DROPPED : UNKNOWN;
   }

@@ -18,6 +18,7 @@ import {
   encodeState,
   folderPath,
   isFolderName,
+  isReceiptName,
   isSuccessor,
   statePath,
   type Lingering,
@@ -46,11 +47,13 @@ export async function clearRemains(site: Site, schema: Schema, session: Session)
   }
 }
 
-/** Deletes all of a lingering folder but its waiters' nodes. The server removes it after the last of those. */
+/** Deletes all of a lingering folder but its waiters' nodes and receipts. The server removes it after the last of those. */
 async function clearLingering(site: Site, schema: Schema, session: Session, folder: string): Promise<void> {
-  const names =
-    (await session.read('getChildren', folder))?.children.filter((name) => !parseContender(name)) ?? [];
+  const names = (await session.read('getChildren', folder))?.children ?? [];
+  const hasWaiters = names.some((name) => parseContender(name));
   for (const name of names) {
+    // A waiter may have yet to learn that its own write went through.
+    if (parseContender(name) || (hasWaiters && isReceiptName(name))) continue;
     const path = `${folder}/${name}`;
     if (schema.nodes?.[name] === 'container') await clearLingering(site, schema, session, path);
     else await deleteBranches(site.runtime, session, [path]);
