@@ -1,6 +1,7 @@
-/** What a phaser does when the process of its last arrival stalls or ends, in virtual time. */
+/** What a phaser does when the process of its last arrival stalls or ends, and what a crowd costs, in virtual time. */
 import { expect, test } from 'vitest';
 import { Phaser, TimeUnit } from 'zookeeper-concurrent';
+import { repeat } from '../faults/calls.js';
 import { HookedPhaser } from '../support/hooked-phaser.js';
 import { gate, track } from '../support/waiting.js';
 import { Laboratory } from './laboratory.js';
@@ -50,4 +51,20 @@ test('an onlooker with the default onAdvance passes as soon as another has run t
     await lab.sleep(100);
     await new HookedPhaser(zk, '/phaser', 1, () => false).awaitAdvance(0);
     expect(await looking.outcome).toBe(1);
+  }));
+
+test('an arrival costs no more among 200 clients that arrive together than among 20', () =>
+  Laboratory.run(async (lab) => {
+    const costAmong = async (parties: number) => {
+      const path = `/phaser-${parties}`;
+      const phasers = await repeat(parties, async () => new Phaser((await lab.connect()).zk, path, parties));
+      for (const phaser of phasers) await phaser.getPhase();
+      lab.requests = lab.writes = 0;
+      await repeat(parties, (i) => phasers[i].arriveAndAwaitAdvance());
+      await lab.sleep(200);
+      return { requests: lab.requests / parties, writes: lab.writes / parties };
+    };
+    const [few, many] = [await costAmong(20), await costAmong(200)];
+    expect(many.requests).toBeLessThanOrEqual(few.requests);
+    expect(many.writes).toBeLessThanOrEqual(few.writes);
   }));
