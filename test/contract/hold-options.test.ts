@@ -271,6 +271,15 @@ onBothEnsembles((world) => {
     expect(Number(/this process stalled for about (\d+) ms/.exec(message)?.[1])).toBeGreaterThanOrEqual(1200);
   });
 
+  test('no function starts under a hold that ran out while another stalled the process', async () => {
+    const reads = new ReadWriteLock(await world.connect(SHORT_SESSION), world.path()).readLock();
+    const stall = () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+    expect(await Promise.allSettled([reads.withLock(stall), reads.withLock(() => 'ran')])).toMatchObject([
+      { reason: { code: 'HOLD_LOST', body: 'finished' } },
+      { reason: { code: 'HOLD_LOST', body: 'not-started' } },
+    ]);
+  });
+
   test('a TimeoutError names the holders, and its stack the caller', async () => {
     const [zk, other] = await world.clients(2);
     await forEveryKind(world, ({ make, rival, path }) =>

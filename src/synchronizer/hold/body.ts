@@ -40,6 +40,8 @@ export async function runHeld<A, T>(
   try {
     const holding = await take();
     const { hold, grant, scope = new Scope(holding, NO_LOCK) } = holding;
+    // Another function may have stalled the process since the grant. Asking notices a lapse whose timer has yet to fire.
+    runtime.session.lease.isRunning();
     if (grant?.lost.cancelled) {
       scope.end();
       await holding.release(false).catch(noop);
