@@ -195,6 +195,19 @@ onBothEnsembles((world) => {
     for (const { outcome } of loops) expect(await outcome).toBeInstanceOf(ClosedError);
   });
 
+  test('a drain sees a change of a semaphore through, although that takes several steps', async () => {
+    const [other, path] = [await world.connect(), world.path()];
+    const availableAfter = async (change) => {
+      const zk = await world.connect();
+      await Promise.all([change(new Semaphore(zk, path, 5)), zk.close(LONG)]);
+      return new Semaphore(other, path, 5).availablePermits();
+    };
+    expect(await availableAfter((semaphore) => semaphore.setPermits(3))).toBe(3);
+    expect(await availableAfter((semaphore) => semaphore.reducePermits(4))).toBe(-1);
+    expect(await availableAfter((semaphore) => semaphore.drainPermits())).toBe(0);
+    expect(await availableAfter((semaphore) => semaphore.destroy())).toBe(5);
+  });
+
   if (world instanceof RealWorld) {
     test('a drain waits for the reply to a write that was sent during it', async () => {
       const zk = await world.connect();

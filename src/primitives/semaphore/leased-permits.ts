@@ -107,7 +107,20 @@ export class LeasedPermits implements Permits {
     return this.#line.countWaiting(await this.#view());
   }
 
-  async drain(): Promise<number> {
+  // Each of these three takes several calls. Making them one keeps a closing client from stopping half way.
+  drain(): Promise<number> {
+    return calling(this.#site, () => this.#drain());
+  }
+
+  resize(sizeAfter: (size: number) => number, chosen?: number): Promise<void> {
+    return calling(this.#site, () => this.#resize(sizeAfter, chosen));
+  }
+
+  destroy(): Promise<void> {
+    return calling(this.#site, () => this.#destroy());
+  }
+
+  async #drain(): Promise<number> {
     for (let refused: number | undefined; ;) {
       const view = await this.#view();
       const available = this.#availableIn(view);
@@ -120,7 +133,7 @@ export class LeasedPermits implements Permits {
     }
   }
 
-  async resize(sizeAfter: (size: number) => number, chosen?: number): Promise<void> {
+  async #resize(sizeAfter: (size: number) => number, chosen?: number): Promise<void> {
     const view = await this.#view();
     try {
       await this.#changeSize(view, (size) => [sizeAfter(size), undefined], chosen);
@@ -131,7 +144,7 @@ export class LeasedPermits implements Permits {
     }
   }
 
-  async destroy(): Promise<void> {
+  async #destroy(): Promise<void> {
     const dismiss = (wait: Wait): Promise<boolean> =>
       wait.repeating((session) => this.#dismissWaiters(session));
     try {
