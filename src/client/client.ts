@@ -17,7 +17,7 @@ import type { ClientState } from './options.js';
 import { PlainWriter } from './plain-writer.js';
 import { deleteRecursively } from './recursive-delete.js';
 import { errorOf } from './replies.js';
-import { registerClient, type CloseOptions, type Runtime } from './runtime.js';
+import { registerClient, Runtime, type CloseOptions } from './runtime.js';
 import { querying } from './wait.js';
 
 /** A znode's contents. */
@@ -74,6 +74,8 @@ export class Client implements AsyncDisposable {
 
   /** @internal */
   constructor(runtime: Runtime) {
+    if (!(runtime instanceof Runtime))
+      throw new TypeError('a Client cannot be constructed: `await connect(...)` gives one');
     this.#runtime = runtime;
     this.state$ = ownerless(defer(() => (this.state === 'closed' ? of(this.state) : runtime.states)));
     registerClient(this, runtime);

@@ -4,6 +4,7 @@ import { setTimeout } from 'node:timers/promises';
 import { lastValueFrom, toArray } from 'rxjs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import {
+  Client,
   ClosedError,
   connect,
   ConnectionError,
@@ -30,6 +31,11 @@ async function spareProxy() {
 }
 
 describe('connect', () => {
+  test('gives a Client, which an injector cannot construct in its place', async () => {
+    expect(await world.connect()).toBeInstanceOf(Client);
+    expect(() => Reflect.construct(Client, [])).toThrow(/await connect/);
+  });
+
   test('gives a connected client with the default name and session timeout', async () => {
     await using zk = await connect(world.server.connectString);
     expect([zk.state, zk.sessionTimeout]).toEqual(['connected', 15_000]);
