@@ -90,3 +90,22 @@ export { Semaphore, type Acquired, type SemaphoreOptions } from './primitives/se
 export { Group, type Member, type Membership } from './recipes/group.js';
 export { LeaderElection, type ElectionOptions } from './recipes/leader-election.js';
 export { Topic, type TopicOptions } from './recipes/topic.js';
+
+export type { Job } from './recipes/executor/attempt.js';
+export {
+  ExecutorService,
+  type ExecutorOptions,
+  type FailedJob,
+  type SubmitOptions,
+  type WorkOptions,
+} from './recipes/executor/executor-service.js';
+export type { Future } from './recipes/executor/future.js';
+export type { ExecutorState } from './recipes/executor/overview.js';
+export { UnrecoverableError } from './recipes/executor/unrecoverable-error.js';
+export type { ScheduledRun } from './recipes/scheduler/runner.js';
+export {
+  ScheduledExecutorService,
+  type CronOptions,
+  type Schedule,
+  type ScheduleOptions,
+} from './recipes/scheduler/scheduled-executor-service.js';

@@ -13,6 +13,7 @@ import {
   type Generations,
 } from '../format/barrier.js';
 import { decodeState, folderPath, statePath, type Schema } from '../format/cell.js';
+import { EXECUTOR, type Ledger } from '../format/executor.js';
 import { FUTURE, type StoredFuture } from '../format/future.js';
 import { LATCH, type LatchState } from '../format/latch.js';
 import { LIMITER, type Bucket } from '../format/limiter.js';
@@ -22,8 +23,11 @@ import { decodeMember } from '../format/members.js';
 import { PHASER, type Phases } from '../format/phaser.js';
 import { QUEUE, returnedAmong, takenFolder, type Ends } from '../format/queue.js';
 import { parseRecord, type Fields } from '../format/record.js';
+import { SCHEDULER } from '../format/schedule.js';
 import { SEMAPHORE, type Counter } from '../format/semaphore.js';
 import { TOPIC, type Log } from '../format/topic.js';
+import { countJobsIn } from '../recipes/executor/overview.js';
+import { readSchedules } from '../recipes/scheduler/overview.js';
 import { toJson } from './output.js';
 import { readStandings } from './standing.js';
 import type { Found } from './walk.js';
@@ -91,6 +95,15 @@ const CELLS = [
     rate,
     burst,
   })),
+  kind(EXECUTOR, async (ledger: Ledger, { session, folder }) => {
+    const { waiting, running, failed } = await countJobsIn(ledger, folder, session);
+    return { state: `${waiting} waiting, ${running} running, ${failed} failed`, waiting, running, failed };
+  }),
+  kind(SCHEDULER, async (_, { site, session, folder }) => {
+    const schedules = await readSchedules(site, folder, session);
+    const ticks = schedules.map(({ name, nextTick }) => `${shortened(name)} next at ${nextTick}`);
+    return { state: ticks.join('; ') || 'no schedules', schedules };
+  }),
 ];
 
 async function describeLine(site: Site, session: Session, storedSize?: number): Promise<Details> {

@@ -38,10 +38,10 @@ export function checkFunction(name: string, value: unknown): void {
 }
 
 /** A label or an id chosen by the user. */
-export function checkName(name: string, value: unknown): string {
+export function checkName(name: string, value: unknown, maxLength: number = MAX_NAME_LENGTH): string {
   if (typeof value !== 'string') throw new TypeError(wanted(name, 'a string', value));
-  if (value === '' || value.length > MAX_NAME_LENGTH || /\p{Surrogate}/u.test(value)) {
-    throw new RangeError(wanted(name, `well-formed text of 1 to ${MAX_NAME_LENGTH} characters`, value));
+  if (value === '' || value.length > maxLength || /\p{Surrogate}/u.test(value)) {
+    throw new RangeError(wanted(name, `well-formed text of 1 to ${maxLength} characters`, value));
   }
   return value;
 }

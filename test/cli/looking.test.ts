@@ -9,17 +9,20 @@ import {
   ConcurrentMap,
   CountDownLatch,
   CyclicBarrier,
+  ExecutorService,
   Group,
   LeaderElection,
   Mutex,
   Phaser,
   RateLimiter,
   ReadWriteLock,
+  ScheduledExecutorService,
   Semaphore,
   Topic,
 } from 'zookeeper-concurrent';
 import { freePort } from '../../src/testing/free-port.js';
 import { gate, track, untilInLine } from '../support/waiting.js';
+import { aborted, untilJobs, working } from '../support/workers.js';
 import { until, useRealWorld } from '../support/world.js';
 import { commandLine } from './terminal.js';
 
@@ -95,6 +98,30 @@ describe('ls', () => {
     expect(json).toEqual([{ path, kind: 'ConcurrentMap', state: '3 entries', size: 3 }]);
     const inside = proxy.operations.filter((request) => request.path.includes('/entries'));
     expect(inside.map(({ op }) => op)).toEqual(Array(64).fill('exists'));
+  });
+
+  test("shows an executor's jobs, and each schedule's next tick", async () => {
+    const [zk, path] = [await world.connect(), world.path()];
+    const jobs = new ExecutorService<number>(zk, `${path}/jobs`);
+    for (let i = 0; i < 6; i++) await jobs.submit(i, { attempts: 1 });
+    const finish = new AbortController();
+    const fn = (i: number) =>
+      i === 0 ? Promise.reject(new Error('no')) : aborted(finish.signal).then(() => {});
+    await using _worker = working(jobs, fn, { concurrency: 2 });
+    await untilJobs(jobs, { waiting: 3, running: 2 });
+    const scheduler = new ScheduledExecutorService(zk, `${path}/schedules`);
+    await (await scheduler.scheduleCron('new\nyear', () => {}, '0 0 1 1 *')).withdraw();
+    const nextTick = `${new Date().getUTCFullYear() + 1}-01-01T00:00:00.000Z`;
+
+    const [{ out }, { json }] = [await cli('ls', path), await cli('ls', path, '--json')];
+    finish.abort();
+
+    expect(out).toMatch(/jobs +ExecutorService +3 waiting, 2 running, 1 failed\n/);
+    expect(out).toMatch(new RegExp(`ScheduledExecutorService +new\\S+year next at ${nextTick}\n`));
+    expect(json).toMatchObject([
+      { waiting: 3, running: 2, failed: 1 },
+      { schedules: [{ name: 'new\nyear', timing: { expression: '0 0 1 1 *', timezone: 'UTC' }, nextTick }] },
+    ]);
   });
 
   test('says when there is nothing, and makes no chroot', async () => {

@@ -1,1 +1,4 @@
-export const MORE_EXEC = {};
+import { jobs } from './jobs.js';
+import { schedule } from './schedule.js';
+
+export const MORE_EXEC = { jobs, schedule };
