@@ -8,11 +8,9 @@ import { EnsembleClock } from '../../client/ensemble-clock.js';
 import { trying, type Wait } from '../../client/wait.js';
 import { isRefusal, OutcomeUnknownError } from '../../core/errors.js';
 import type { Limits } from '../../core/limits.js';
-import type { Reader } from '../../core/reader.js';
 import { delayOf, dialPath, type Bucket } from '../../format/limiter.js';
 import type { Cell } from '../../synchronizer/cell/cell.js';
 import type { Step } from '../../synchronizer/cell/combiner.js';
-import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
 import { Sleepers } from './sleepers.js';
 
 /** A caller may go this long after its turn, on top of one permit's time, and of a round trip of up to as much again. */
@@ -27,10 +25,6 @@ interface Turn {
   readonly atMs: number;
   readonly delayMs: number;
   readonly rate: number;
-}
-
-async function checkAlive(incarnation: Incarnation<Bucket>, reader: Reader): Promise<void> {
-  if ((await reader.read('exists', incarnation.folder))?.version !== 0) throw incarnation.destroyed();
 }
 
 export class Reservation {
@@ -126,7 +120,9 @@ export class Reservation {
     return trying(cell.site, limits, async (wait) => {
       const watch =
         turn.delayMs > WATCHED_MS
-          ? cell.stream('alive', checkAlive, undefined).subscribe({ error: (error) => wait.leave(error) })
+          ? cell
+              .stream('alive', (own, reader) => own.checkAlive(reader), undefined)
+              .subscribe({ error: (error) => wait.leave(error) })
           : undefined;
       try {
         await wait.read(sleepers.woken(this.#clock.sleepUntil(turn.atMs, dial, wait)));
