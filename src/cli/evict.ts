@@ -8,7 +8,9 @@ const whoIs = ({ name, label }: Standing): string => (label === undefined ? name
 
 export const evict: Command = async (site, { timeoutMs, force }) => {
   const { asked, stayed } = await evictHolders(site, { timeoutMs }, force);
-  const gone = asked.filter(({ place }) => !stayed.some((each) => each.place === place));
+  const gone = asked.filter(
+    ({ place, sessionId }) => !stayed.some((each) => each.place === place && each.sessionId === sessionId),
+  );
   const json = {
     evicted: gone.map((each) => standingJson(site, each, 'holds')),
     stayed: stayed.map((each) => standingJson(site, each, 'holds')),

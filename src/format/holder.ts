@@ -28,6 +28,8 @@ export interface Notice {
   readonly label: string | undefined;
   /** How many callers of its client wait with no node of their own. */
   readonly localWaiters: number | undefined;
+  /** How many read holds stand on the node, if more than one. */
+  readonly reads: number | undefined;
   readonly waitsFor: readonly InnerWait[] | undefined;
 }
 
@@ -64,6 +66,12 @@ export function decodeNotice({
     localWaiters: isCount(localWaiters) ? localWaiters : 0,
     waitsFor: Array.isArray(waitsFor) ? waitsFor.filter(isInnerWait) : [],
   };
+}
+
+/** How many holds a reader's node stands for, as far as it says. */
+export function readsOf(data: Buffer): number {
+  const { reads }: Fields = parseRecord(data) ?? {};
+  return isCount(reads) && reads > 1 ? reads : 1;
 }
 
 /** Whether a label may yet appear in a holder's record. */

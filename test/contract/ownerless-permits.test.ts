@@ -55,7 +55,7 @@ onBothEnsembles((world) => {
     });
 
     test('serve waiters in order, and show them in state$', async () => {
-      const { each } = await counters(1, { name: 'a' }, { name: 'b' });
+      const { each } = await counters(0, { name: 'a' }, { name: 'b' });
       const [a, b] = each;
       const order: number[] = [];
       const calls: Promise<unknown>[] = [];
@@ -63,6 +63,7 @@ onBothEnsembles((world) => {
         calls.push(it.acquire(3 - index).then(() => order.push(index)));
         await untilQueued(a, index + 1);
       }
+      await b.release();
       expect(await firstValueFrom(b.state$)).toMatchObject({
         available: 1,
         holders: [],

@@ -49,7 +49,7 @@ onBothEnsembles((world) => {
       const served: string[] = [];
       const writer = b.writeLock().withLock(() => served.push('writer'));
       await untilQueued(c, 1);
-      expect(await c.readLock().tryLock()).toBe(false);
+      expect(await c.readLock().tryLock(0, TimeUnit.SECONDS)).toBe(false);
       const reader = c.readLock().withLock(() => served.push('reader'));
       await expect
         .poll(() => states.values.at(-1))
@@ -64,7 +64,6 @@ onBothEnsembles((world) => {
       await task.run(async () => {
         await a.readLock().lock();
         expect([a.getReadHoldCount(), await a.getReadLockCount()]).toEqual([2, 2]);
-        expect(await b.getReadLockCount()).toBe(1);
         await a.readLock().unlock();
         await a.readLock().unlock();
       });

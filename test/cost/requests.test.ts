@@ -124,6 +124,20 @@ test('a hold that lasts costs one write and one watch more, however long it last
     .toEqual(['create', 'getChildren', 'exists', 'setData', 'delete', 'removeWatches']);
 });
 
+test('a read try pays one write to pass a writer, and none extra to be refused by one', async () => {
+  const clients = await world.clients(2);
+  const path = await standingPath(clients[0]);
+  const [it, other] = clients.map((zk) => new ReentrantReadWriteLock(zk, path));
+  const tried = () => costOf([clients[0]], () => it.readLock().tryLock());
+  const first = await other.readLock().lock();
+  const writer = other.writeLock().lock();
+  await untilInLine(clients[0], path, 2);
+  expect(await tried()).toMatchObject({ requests: 3, writes: 2 });
+  await Promise.all([first.release(), it.readLock().unlock()]);
+  await using _written = await writer;
+  expect(await tried()).toMatchObject({ requests: 3, writes: 2 });
+});
+
 test('making a primitive costs nothing', async () => {
   const zk = await world.connect();
   const makeAll = () => [
@@ -137,9 +151,16 @@ test("every question asks a quorum before it reads, so that neither a follower's
   const zk = await world.connect();
   const proxy = world.proxyOf(zk);
   for (const [subject, ...questions] of [
-    [new ReentrantLock(zk, world.path()), 'isLocked', 'hasQueuedThreads', 'getQueueLength'],
+    [
+      new ReentrantLock(zk, world.path()),
+      'isLocked',
+      'hasQueuedThreads',
+      'getQueueLength',
+      'getOwner',
+      'getQueuedThreads',
+    ],
     [new ReentrantReadWriteLock(zk, world.path()), 'isWriteLocked', 'getReadLockCount'],
-    [new Semaphore(zk, world.path(), 1), 'availablePermits', 'getQueueLength'],
+    [new Semaphore(zk, world.path(), 1), 'availablePermits', 'getQueueLength', 'getQueuedThreads'],
     [new CountDownLatch(zk, world.path(), 1), 'getCount'],
     [new CyclicBarrier(zk, world.path(), 1), 'isBroken', 'getNumberWaiting'],
   ] as const) {

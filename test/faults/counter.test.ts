@@ -52,6 +52,20 @@ function suite(world: World, nearTheTop: (zk: Client) => Promise<string>) {
     expect([order, gauge.peak]).toEqual([[1, 2, 3, 4, 5, 6, 7], 1]);
   });
 
+  test('a reader that passes a writer beyond the top keeps it out', async () => {
+    const { all, zk, path } = await arrange(3);
+    await saturate(zk, path);
+    const [a, b, c] = all.map((each) => new ReadWriteLock(each, path));
+    const first = await a!.readLock().lock();
+    const writer = started(b!.writeLock().lock());
+    await untilInLine(zk, path, 2);
+    expect(await c!.readLock().tryLock()).toBe(true);
+    await first.release();
+    expect([await b!.getReadLockCount(), await b!.getQueueLength(), writer.settled]).toEqual([1, 1, false]);
+    await c!.readLock().unlock();
+    await (await writer.result).release();
+  });
+
   test('creates that are sent together hold one at a time, in the order sent', async () => {
     const { zk, path } = await arrange(1);
     const gauge = new Gauge(zk);

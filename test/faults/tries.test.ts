@@ -8,7 +8,7 @@ import {
   type Client,
   type Hold,
 } from 'zookeeper-concurrent';
-import { roundTrips, track } from '../support/waiting.js';
+import { roundTrips, track, untilInLine } from '../support/waiting.js';
 import { SHORT_SESSION, until, useRealWorld } from '../support/world.js';
 import { Gauge, repeat } from './calls.js';
 
@@ -94,4 +94,62 @@ test('a crowd of tries does not keep the event loop from the heartbeat', async (
   const holds = (await repeat(6000, () => lock(zk, path))).filter((hold) => hold !== null);
   expect([holds.length, other.isValid()]).toEqual([1, true]);
   await holds[0]!.release();
+});
+
+describe('a reader that passes a writer', () => {
+  async function arrange() {
+    const clients = await world.clients(3);
+    const path = await clients[0]!.create(world.path(), '', { parents: true });
+    const [a, b, c] = clients.map((zk) => new ReadWriteLock(zk, path));
+    return { zk: clients[0]!, path, proxies: clients.map((zk) => world.proxyOf(zk)), a: a!, b: b!, c: c! };
+  }
+
+  test('is refused if the last reader has gone before it gets there', async () => {
+    const { zk, path, proxies, a, b, c } = await arrange();
+    const first = await a.readLock().lock();
+    const writer = b.writeLock().lock();
+    await untilInLine(zk, path, 2);
+    const moving = proxies[2]!.holdRequest('multi');
+    const tried = c.readLock().tryLock();
+    await moving.reached;
+    await first.release();
+    await using _written = await writer;
+    moving.release();
+    expect(await tried).toBe(false);
+  });
+
+  test('finds another reader to join if the first has gone', async () => {
+    const { zk, path, proxies, a, b, c } = await arrange();
+    const [first, second] = [await a.readLock().lock(), await b.readLock().lock()];
+    const writer = a.writeLock().withLock(() => undefined);
+    await untilInLine(zk, path, 3);
+    const moving = proxies[2]!.holdRequest('multi');
+    const tried = c.readLock().tryLock();
+    await moving.reached;
+    await first.release();
+    moving.release();
+    expect(await tried).toBe(true);
+    await Promise.all([second.release(), c.readLock().unlock(), writer]);
+  });
+
+  test("does not join a try that has yet to win, which a writer's try may push aside", async () => {
+    const { zk, path, proxies, a, b, c } = await arrange();
+    const reading = proxies[0]!.holdRequest('multi');
+    const slow = a.readLock().tryHold();
+    await reading.reached;
+    const observer = await world.connect();
+    const writing = proxies[1]!.holdRequest('multi');
+    const pushing = b.writeLock().tryHold();
+    await writing.reached;
+    // A waiter, so that the last try cannot win by pushing the writer's aside.
+    const waiter = new ReadWriteLock(observer, path).writeLock().withLock(() => undefined);
+    await untilInLine(observer, path, 3);
+    const joined = await c.readLock().tryLock();
+    writing.release();
+    const written = await pushing;
+    reading.release();
+    expect([joined, written?.isValid(), await slow]).toEqual([false, true, null]);
+    await Promise.all([written!.release(), waiter]);
+    await untilInLine(zk, path, 0);
+  });
 });

@@ -67,15 +67,23 @@ async function asSiblings(lock: Lock, { actor, id }: Call, dice: Dice): Promise<
 }
 
 /** Takes a lock in one of the ways that a caller may. */
-function underLock(lock: Lock, call: Call, dice: Dice, body: (hold: Hold) => Promise<unknown>) {
+function underLock(
+  lock: Lock,
+  call: Call,
+  dice: Dice,
+  body: (hold: Hold) => Promise<unknown>,
+  isShared = false,
+) {
   const { timeout, signal } = someWait(call, dice);
   const take = () => (timeout === undefined ? lock.lock({ signal }) : lock.tryHold({ timeout, signal }));
+  const tryHold = async () => thenRelease(await lock.tryHold(), body);
   return dice.pick([
     () => lock.withLock(body, { timeout, signal }),
     () => lock.withLock(() => lock.withLock(body), { timeout, signal }),
     () => Task.run(async () => thenRelease(await take(), body)),
     async () => thenRelease(await take(), body),
-    dice.pick([async () => thenRelease(await lock.tryHold(), body), () => underTryLock(lock, call, body)]),
+    // A reader's `tryLock()` passes the queue, so it is no call for a fair caller.
+    dice.pick([tryHold, isShared ? tryHold : () => underTryLock(lock, call, body)]),
   ])();
 }
 
@@ -104,8 +112,12 @@ export function readWrite(actor: Actor, dice: Dice) {
         );
       }),
     );
-  const read = (call: Call) => underLock(reading, call, dice, stay(call, SHARED, dice));
+  const read = (call: Call) => underLock(reading, call, dice, stay(call, SHARED, dice), true);
   const write = (call: Call) => underLock(writing, call, dice, stay(call, EXCLUSIVE, dice));
+  if (dice.chance(0.1))
+    return actor.call('/read-write', acquire(SHARED, false), (call) =>
+      underTryLock(reading, call, stay(call, SHARED, dice)),
+    );
   const use = dice.pick([read, read, write, downgrade]);
   return actor.call('/read-write', acquire(use === read ? SHARED : EXCLUSIVE, actor.fair), use);
 }

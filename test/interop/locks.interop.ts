@@ -99,6 +99,31 @@ describe('Curator', () => {
       expect([await theirRead.tryLock(), await theirWrite.tryLock()]).toEqual([false, false]);
     });
 
+    test("our try joins a reader of either library ahead of the other's writer, which waits for it", async () => {
+      const { zk, ours, theirRead, theirWrite } = await arrange();
+      await theirRead.lock();
+      const giveUp = new AbortController();
+      const ourTurn = started(ours.writeLock().lock({ signal: giveUp.signal }));
+      await untilShown(ours, 'peer shared | us exclusive');
+      const first = new Task();
+      expect(await first.run(() => ours.readLock().tryLock())).toBe(true);
+      await theirRead.unlock();
+      await untilShown(ours, 'us shared | us exclusive');
+      giveUp.abort();
+      await expect(ourTurn.result).rejects.toBe(giveUp.signal.reason);
+      const theirTurn = started(theirWrite.lock());
+      await untilShown(ours, 'us shared | peer exclusive');
+      expect(await ours.readLock().tryLock()).toBe(true);
+      await first.run(() => ours.readLock().unlock());
+      await untilShown(ours, 'us shared | peer exclusive');
+      await expect.poll(() => world.leftovers()).toEqual({ ephemerals: 2, watches: 1 });
+      await zk.exists('/');
+      expect(theirTurn.settled).toBe(false);
+      await ours.readLock().unlock();
+      await theirTurn.result;
+      await theirWrite.unlock();
+    });
+
     test("when we downgrade, Curator's queued writer waits for the read release", async () => {
       const { zk, ours, theirWrite } = await arrange();
       const owner = new Task();

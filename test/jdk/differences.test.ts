@@ -9,7 +9,7 @@ import {
   TimeUnit,
 } from 'zookeeper-concurrent';
 import { untilQueued } from '../support/waiting.js';
-import { onBothEnsembles } from '../support/world.js';
+import { onBothEnsembles, until } from '../support/world.js';
 import { DIFFERENCES } from './replayer/plan.js';
 
 onBothEnsembles((world) => {
@@ -19,11 +19,11 @@ onBothEnsembles((world) => {
       return (await world.clients(2)).map((zk) => make(zk, path));
     }
     const locks = () => twice((zk, path) => new ReentrantReadWriteLock(zk, path, { fair }));
-    const semaphores = (leased) => twice((zk, path) => new Semaphore(zk, path, 2, { fair, leased }));
+    const semaphores = () => twice((zk, path) => new Semaphore(zk, path, 2, { fair }));
 
     /** Runs `check` while one permit is free and a request for two waits. */
-    async function withPermitBehindWaiter(leased, check) {
-      const [holder, waiter] = await semaphores(leased);
+    async function withPermitBehindWaiter(check) {
+      const [holder, waiter] = await semaphores();
       await holder.acquire();
       const served = waiter.withPermits(2, () => {});
       await untilQueued(holder, 1);
@@ -36,24 +36,22 @@ onBothEnsembles((world) => {
     async function withWriterQueued(check) {
       const [reader, writer] = await locks();
       const hold = await reader.readLock().lock();
-      const written = writer.writeLock().withLock(() => {});
+      const written = Task.run(() => writer.writeLock().withLock(() => {}));
       await untilQueued(reader, 1);
       await check(reader);
       await hold.release();
       await written;
     }
 
-    test(DIFFERENCES.barging, async () => {
-      await withWriterQueued(async (it) => expect(await Task.run(() => it.readLock().tryLock())).toBe(false));
-      for (const leased of [true, false]) {
-        await withPermitBehindWaiter(leased, async (it) => {
-          expect([await it.tryAcquire(), await it.availablePermits()]).toEqual([false, 1]);
-        });
-      }
-    });
+    test(DIFFERENCES.barging, () =>
+      withPermitBehindWaiter(async (it) => {
+        const tries = [await it.tryAcquire(), await it.tryAcquire(10, TimeUnit.MILLISECONDS)];
+        expect([...tries, await it.availablePermits()]).toEqual([false, false, 1]);
+      }),
+    );
 
     test(DIFFERENCES.drain, () =>
-      withPermitBehindWaiter(true, async (it) => {
+      withPermitBehindWaiter(async (it) => {
         expect([await it.drainPermits(), await it.availablePermits()]).toEqual([0, 1]);
       }),
     );
@@ -84,12 +82,16 @@ onBothEnsembles((world) => {
 
     test(DIFFERENCES.readLockCount, async () => {
       const [own, other] = await locks();
-      const count = () => Promise.all([own.getReadLockCount(), other.getReadLockCount()]);
-      expect(await own.readLock().withLock(() => own.readLock().withLock(count))).toEqual([2, 1]);
+      await own.readLock().withLock(async () => {
+        await own.readLock().withLock(() => until(async () => (await other.getReadLockCount()) === 2));
+        expect(await own.getReadLockCount()).toBe(1);
+        await until(async () => (await other.getReadLockCount()) === 1);
+      });
     });
 
     test(DIFFERENCES.threads, () =>
       withWriterQueued(async (it) => {
+        expect(await it.getQueuedThreads()).toEqual([]);
         expect(await firstValueFrom(it.state$)).toMatchObject({
           holders: [{ name: 'c0', mode: 'shared' }],
           waiters: [{ name: 'c1', mode: 'exclusive' }],
@@ -98,7 +100,7 @@ onBothEnsembles((world) => {
     );
 
     test(DIFFERENCES.unownedRelease, async () => {
-      const [holder, other] = await semaphores(true);
+      const [holder, other] = await semaphores();
       await using hold = await holder.acquire();
       await expect(other.release()).rejects.toThrow(IllegalMonitorStateError);
       expect([hold!.isValid(), await other.availablePermits()]).toEqual([true, 1]);

@@ -8,9 +8,15 @@ import { replay, type Connect } from './replayer/replay.js';
 import { report } from './replayer/report.js';
 import { readScenarios, type Scenario, type Staging, type Step } from './replayer/scenario.js';
 
-const committed = ['directed', 'random', 'map-directed', 'map-random', 'queue-directed', 'queue-random'].map(
-  (name) => new URL(`scenarios/${name}.json`, import.meta.url),
-);
+const committed = [
+  'directed',
+  'random',
+  'barging',
+  'map-directed',
+  'map-random',
+  'queue-directed',
+  'queue-random',
+].map((name) => new URL(`scenarios/${name}.json`, import.meta.url));
 const files = process.env.JDK_SCENARIOS ? [process.env.JDK_SCENARIOS] : committed;
 const scenarios = files.flatMap((file) => readScenarios(file));
 
@@ -94,7 +100,9 @@ describe('the replayer', () => {
     const untagged = scenarios.filter(
       (each) =>
         !each.tags.includes(tag) &&
-        planOf(each, staging).departures.some((it) => it.difference === difference),
+        planOf(each, { ...staging, leased: each.primitive === 'Semaphore' }).departures.some(
+          (it) => it.difference === difference,
+        ),
     );
     expect(untagged).toEqual([]);
   });

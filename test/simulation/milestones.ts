@@ -11,6 +11,7 @@ export const MILESTONES = [
   'joined readers',
   'on deck',
   'downgrade',
+  'reader passing a writer',
   'partial release',
   'resize',
   'combined updates',
@@ -159,7 +160,8 @@ export class Milestones {
     if (request.op !== 'multi') return;
     const { writes } = request;
     if (creates(writes, '/counter/') && creates(writes, '/receipt-')) this.#counterWrites++;
-    this.#mark('downgrade', creates(writes, '__READ__'));
+    const moves = writes.some(({ op }) => op === 'delete');
+    this.#mark(moves ? 'reader passing a writer' : 'downgrade', creates(writes, '__READ__'));
     this.#mark('partial release', creates(writes, '-permits-'));
     this.#mark('resize', creates(writes, '/resizable/') && creates(writes, '/receipt-'));
   }

@@ -13,13 +13,19 @@
  */
 import { withWatcher } from '../../client/watcher.js';
 import { failed, SessionEnded, valueOf } from '../../client/replies.js';
+import { perClient } from '../../client/runtime.js';
 import type { Session } from '../../client/session.js';
 import type { Cancellation } from '../../core/cancellation.js';
+import type { Undo } from '../../core/undo.js';
 import { conditionPath, idOf, WAITER } from '../../format/contender-name.js';
 import type { Contender } from '../../format/line.js';
 import { lockRule } from '../../format/rules.js';
+import type { Task } from '../../synchronizer/hold/task.js';
 import { Entry } from '../../synchronizer/line/entry.js';
 import { Line } from '../../synchronizer/line/line.js';
+
+/** The Task that waits on each of a client's nodes, by the node's id. */
+const tasks = perClient<Task | undefined>();
 
 export class ConditionLine {
   readonly #lock: Line;
@@ -61,8 +67,15 @@ export class ConditionLine {
     }
   }
 
-  async count(session: Session): Promise<number> {
-    return (await this.#folder.view(session)).contenders.length;
+  /** Says whose node it is, until that is undone. */
+  name({ id }: Entry, task: Task | undefined): Undo {
+    const table = tasks(this.#lock.site.runtime).set(id, task);
+    return () => table.delete(id);
+  }
+
+  async waiters(session: Session): Promise<(Task | undefined)[]> {
+    const table = tasks(this.#lock.site.runtime);
+    return (await this.#folder.view(session)).contenders.map(({ name }) => table.get(idOf(name)));
   }
 
   /** Moves the oldest waiter, or each in turn, to the lock's line. */

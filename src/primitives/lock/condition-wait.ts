@@ -11,7 +11,9 @@ import type { Runtime } from '../../client/runtime.js';
 import { Wait } from '../../client/wait.js';
 import { HoldLostError } from '../../core/errors.js';
 import { noop, type Undo } from '../../core/undo.js';
+import { Scope } from '../../synchronizer/hold/context.js';
 import { discard, throwIfLost } from '../../synchronizer/hold/grant.js';
+import { Task } from '../../synchronizer/hold/task.js';
 import type { Entry } from '../../synchronizer/line/entry.js';
 import type { LineGrant } from '../../synchronizer/line/line-grant.js';
 import { Caller, type Behind } from './caller.js';
@@ -29,8 +31,10 @@ export async function awaitCondition(owners: Owners, condition: ConditionLine, w
   const owner = owners.writer();
   if (!(await beginOnceAwaited(owners, owner, wait))) return false;
   let node: Entry | undefined;
+  let unname = noop;
   try {
     node = await join(condition, owner, wait);
+    if (node) unname = condition.name(node, Task.of(Scope.current()));
     // A scope that has stopped awaiting this call may end at any time.
     if (!owner.isWaiting) return false;
     const anonymous = owner.holds.filter((hold) => hold.home.anonymous.delete(hold));
@@ -53,6 +57,7 @@ export async function awaitCondition(owners: Owners, condition: ConditionLine, w
       for (const hold of anonymous) if (owner.holds.includes(hold)) hold.home.anonymous.add(hold);
     }
   } finally {
+    unname();
     void node?.discard();
     owner.endWait();
   }

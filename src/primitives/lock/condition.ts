@@ -12,6 +12,7 @@ import {
 } from '../../core/limits.js';
 import type { TimeUnit } from '../../core/time-unit.js';
 import { throwIfLost } from '../../synchronizer/hold/grant.js';
+import type { Task } from '../../synchronizer/hold/task.js';
 import { ConditionLine } from './condition-line.js';
 import { awaitCondition } from './condition-wait.js';
 import type { Owners } from './owners.js';
@@ -38,15 +39,19 @@ export class Condition {
     showAs(this, owners.line);
   }
 
-  /** @internal */
-  static countWaiters(condition: Condition, asker: Owners): Promise<number> {
+  /**
+   * Each waiter's Task, if it is in one and of this client.
+   * @internal
+   */
+  static waiters(condition: Condition, asker: Owners): Promise<(Task | undefined)[]> {
+    if (!(condition instanceof Condition)) throw new TypeError(wanted('condition', 'a Condition', condition));
     if (condition.#owners.key !== asker.key) {
       throw new RangeError(
         `condition must be this lock's own, but got one of ${condition.#owners.line.path}`,
       );
     }
     asker.writer();
-    return querying(asker.line.site, (session) => condition.#line.count(session));
+    return querying(asker.line.site, (session) => condition.#line.waiters(session));
   }
 
   /** Waits for a signal. An abort rejects with its reason, unless the signal came first. */

@@ -12,9 +12,11 @@ import type { Holding } from '../../synchronizer/hold/body.js';
 import type { Scope } from '../../synchronizer/hold/context.js';
 import type { Revocable } from '../../synchronizer/hold/grant.js';
 import type { GrantHold } from '../../synchronizer/hold/hold.js';
+import type { Task } from '../../synchronizer/hold/task.js';
 import { Line } from '../../synchronizer/line/line.js';
 import { Roster, type LockState } from '../../synchronizer/line/roster.js';
 import { behindPredecessor } from '../../synchronizer/line/sleeps.js';
+import { tenantsIn, type Tenant } from '../../synchronizer/line/tenure.js';
 
 /** The options of a lock. */
 export interface LockOptions {
@@ -65,6 +67,17 @@ export function lockStates(line: Line): Observable<LockState> {
     key,
     async (reader) => (await roster.readParticipants(reader)).participants,
   );
+}
+
+/** This client's callers who hold one side. */
+export function localHolders(line: Line, mode: Claim['mode']): Tenant[] {
+  const isOfSide = ({ claim }: Tenant['entry']): boolean =>
+    claim.mode === mode && claim.family === line.policy.family;
+  return tenantsIn(line).filter((tenant) => isOfSide(tenant.entry) && tenant.isValid());
+}
+
+export function queuedTasks(line: Line, mode?: Claim['mode']): Promise<Task[]> {
+  return querying(line.site, async (session) => line.queuedTasks(await line.view(session), mode));
 }
 
 export async function isHeld(line: Line, mode: Claim['mode']): Promise<boolean> {

@@ -2,6 +2,7 @@ import type { Observable } from 'rxjs';
 import { showAs, type Site } from '../../client/site.js';
 import { querying } from '../../client/wait.js';
 import { checkName, wanted } from '../../core/arguments.js';
+import { quote } from '../../core/describe.js';
 import { UnsupportedOperationError } from '../../core/errors.js';
 import {
   holdLimits,
@@ -13,12 +14,15 @@ import {
   type Limits,
 } from '../../core/limits.js';
 import type { TimeUnit } from '../../core/time-unit.js';
+import { positionOf } from '../../format/line.js';
 import type { LockState } from '../../synchronizer/line/roster.js';
+import { holdsOf } from '../../synchronizer/line/tenure.js';
 import { runHeld } from '../../synchronizer/hold/body.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
+import { Task } from '../../synchronizer/hold/task.js';
 import { Condition } from './condition.js';
 import type { Side } from './owner.js';
-import { isHeld, lockables, lockStates } from './lock-line.js';
+import { isHeld, localHolders, lockables, lockStates, queuedTasks } from './lock-line.js';
 import type { Owners } from './owners.js';
 import type { ReentrantHold } from './reentrant-hold.js';
 
@@ -38,6 +42,7 @@ export class Lock<H extends Hold = Hold> {
   readonly #owners: Owners;
   readonly #side: Side;
   readonly #site: Site;
+  readonly #kind: string;
   #unnamedConditions = 0;
   #state$: Observable<LockState> | undefined;
 
@@ -46,6 +51,7 @@ export class Lock<H extends Hold = Hold> {
     this.#owners = owners;
     this.#side = side;
     this.#site = owners.line.site;
+    this.#kind = kind;
     showAs(this, this.#site, kind);
     lockables.set(this, { line: owners.line, kind, take: (limits) => owners.takeScope(side, limits) });
   }
@@ -65,7 +71,10 @@ export class Lock<H extends Hold = Hold> {
     return this.lock(options);
   }
 
-  /** Takes the lock if nobody holds it or waits for it. It sits out an outage of up to one session timeout. */
+  /**
+   * Takes the lock if nobody holds it or waits for it. A read lock also joins those who are reading, even if a writer
+   * waits. It sits out an outage of up to one session timeout.
+   */
   tryLock(options?: AbortOptions): Promise<boolean>;
   /** Waits for the lock, and gives false if the time runs out. A free lock is taken however short that is. */
   tryLock(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
@@ -73,7 +82,7 @@ export class Lock<H extends Hold = Hold> {
     return this.#take(javaLimits(args, ONCE), 'tryLock').then((hold) => hold !== undefined);
   }
 
-  /** Like `tryLock`, but gives the hold, or `null`. With no timeout it makes one attempt. */
+  /** Like a timed `tryLock`, but gives the hold, or `null`. With no timeout it makes one attempt, and passes no waiter. */
   async tryHold(options?: HoldOptions): Promise<(H & ReentrantHold) | null> {
     return this.#take(holdLimits(options, ONCE), 'tryHold').then((hold) => hold ?? null);
   }
@@ -122,6 +131,30 @@ export class Lock<H extends Hold = Hold> {
     return isHeld(this.#owners.line, this.#side);
   }
 
+  /**
+   * The Task of this client that holds it exclusively. It is `undefined` for a holder in another client or in no Task,
+   * which `state$` shows, and for a read lock.
+   */
+  getOwner(): Promise<Task | undefined> {
+    const { line } = this.#owners;
+    return querying(this.#site, async (session) => {
+      const { contenders } = await line.view(session);
+      const holders = this.#side === 'shared' ? [] : localHolders(line, 'exclusive');
+      return holders.find(({ entry }) => positionOf(contenders, entry.name) >= 0)?.task;
+    });
+  }
+
+  /** Whether a Task is among `getQueuedThreads()`. */
+  async hasQueuedThread(task: Task): Promise<boolean> {
+    if (!(task instanceof Task)) throw new TypeError(wanted('task', 'a Task', task));
+    return (await this.getQueuedThreads()).includes(task);
+  }
+
+  /** The Tasks that wait for it through this client, in no set order. Each has its place, and `getQueueLength()` counts it. */
+  getQueuedThreads(): Promise<Task[]> {
+    return queuedTasks(this.#owners.line);
+  }
+
   /** Whether anyone waits for it. */
   async hasQueuedThreads(): Promise<boolean> {
     return (await this.getQueueLength()) > 0;
@@ -155,8 +188,27 @@ export class Lock<H extends Hold = Hold> {
 
   /** How many wait on a condition of this lock, which the caller must hold. */
   async getWaitQueueLength(condition: Condition): Promise<number> {
-    if (!(condition instanceof Condition)) throw new TypeError(wanted('condition', 'a Condition', condition));
-    return Condition.countWaiters(condition, this.#owners);
+    return (await Condition.waiters(condition, this.#owners)).length;
+  }
+
+  /** The Tasks of this client that wait on a condition and have not been signalled. The caller must hold this lock. */
+  async getWaitingThreads(condition: Condition): Promise<Task[]> {
+    return [...new Set(await Condition.waiters(condition, this.#owners))].filter(
+      (task) => task !== undefined,
+    );
+  }
+
+  /** What this client holds of it. It makes no request, so it knows nothing of other clients. */
+  toString(): string {
+    return `${this.#kind}(${this.#site.path})[${this.#describeHolders()} in this client]`;
+  }
+
+  #describeHolders(): string {
+    const holders = localHolders(this.#owners.line, this.#side);
+    if (this.#side === 'shared') return `Read locks = ${holdsOf(holders)}`;
+    if (holders.length === 0) return 'Unlocked';
+    const { task } = holders[0]!;
+    return `Locked by ${task?.name === undefined ? (task ? 'a Task' : 'a caller') : `Task ${quote(task.name)}`}`;
   }
 
   /** No method of this class may `await` it: in a trace that would pass for a function of the caller's. */

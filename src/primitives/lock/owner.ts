@@ -1,5 +1,4 @@
 /** What one logical thread has of one lock. An owner begins with a grant, and ends with its last hold. */
-import { perClient } from '../../client/runtime.js';
 import type { Wait } from '../../client/wait.js';
 import { Cancellation } from '../../core/cancellation.js';
 import { IllegalMonitorStateError, type HoldLostError } from '../../core/errors.js';
@@ -33,9 +32,6 @@ export interface Home {
   readonly anonymous: ObjectHolds<LockHold>;
   run<T>(hold: LockHold, fn: (hold: Hold) => T | PromiseLike<T>, options?: WaitOptions): Promise<T>;
 }
-
-/** How many read holds stand behind each of a client's read nodes, by the node's id. */
-export const readCounts = perClient<number>();
 
 export const ENDED_IN_WAIT = 'the hold ended during a wait on its condition';
 
@@ -252,6 +248,7 @@ export class Owner implements Revocable {
   resume(grant: LineGrant): boolean {
     if (this.#state.is !== 'suspended' || this.revoked.cancelled) return false;
     this.#write(grant);
+    grant.setHolds(this.#writeCount);
     return true;
   }
 
@@ -284,13 +281,10 @@ export class Owner implements Revocable {
   /** Gives how many holds that side now has. */
   #count(side: Side, change: 1 | -1): number {
     this.#announce();
-    if (side === 'exclusive') return (this.#writeCount += change);
-    const { id, folder } = this.#read!.entry;
-    const table = readCounts(folder.site.runtime);
-    const total = (table.get(id) ?? 0) + change;
-    if (total > 0) table.set(id, total);
-    else table.delete(id);
-    return this.holds.length - this.#writeCount;
+    const count = side === 'shared' ? this.holds.length - this.#writeCount : (this.#writeCount += change);
+    if (side === 'shared') this.#read!.setHolds(count);
+    else if ('grant' in this.#state) this.#state.grant.setHolds(count);
+    return count;
   }
 
   #become(state: State): void {

@@ -34,6 +34,12 @@ const isScoped = (method: Method): method is 'withLock' | 'run' => method === 'w
 
 const isByHold = (method: Method): boolean => method !== 'lock' && method !== 'tryLock';
 
+/** As in Java, only an untimed `tryLock()` passes those who wait. A free write lock is always its first waiter's. */
+const barging = (side: Side, method: Method, { limits }: Wait): QueueOptions | undefined =>
+  side === 'shared' && method === 'tryLock' && limits.timeoutMs === 'once'
+    ? { isTry: true, barges: true }
+    : undefined;
+
 export const NOT_HELD =
   'the caller does not hold this lock; a hold belongs to the Task or withLock in which lock() was awaited, or with neither to that lock object';
 const ADVICE = 'Use withLock, or call lock() inside Task.run, to give the hold an owner';
@@ -68,9 +74,10 @@ export class Owners implements Home {
     const { site } = this.line;
     const caller = this.#caller();
     const take = async (wait: Wait): Promise<Hold | undefined> => {
+      const options = barging(side, method, wait);
       const hold = caller
         ? await this.#enter(caller, side, wait, method)
-        : new Owner(await this.takeGrant(side, wait, isByHold(method))).add(side, this, ANONYMOUS);
+        : new Owner(await this.takeGrant(side, wait, isByHold(method), options)).add(side, this, ANONYMOUS);
       if (!hold || limits.maxHoldMs === undefined) return hold;
       // A read hold with a limit is like no other, so nobody else's `unlock()` may end it in place of their own.
       if (side === 'shared') this.anonymous.delete(hold);
@@ -160,9 +167,9 @@ export class Owners implements Home {
   }
 
   /** `byHold` says that `unlock()` is not how it will be released. */
-  takeGrant(side: Side, wait: Wait, byHold: boolean, rejoining?: QueueOptions): Promise<LineGrant> {
+  takeGrant(side: Side, wait: Wait, byHold: boolean, options?: QueueOptions): Promise<LineGrant> {
     const granted = this.anonymous.admit(wait, byHold, () =>
-      this.line.acquire(this.#claims[side], wait, rejoining),
+      this.line.acquire(this.#claims[side], wait, options),
     );
     return publishingWait(this.line.site, wait, granted, this.key);
   }
@@ -192,7 +199,8 @@ export class Owners implements Home {
   /** A verdict and the hold that it allows are one synchronous step. */
   async #enter(caller: Caller, side: Side, wait: Wait, method: Method): Promise<LockHold | undefined> {
     const nested = new NestedWait(this.line.site, wait, caller);
-    const acquire = (inLine: Wait): Promise<LineGrant> => this.takeGrant(side, inLine, isByHold(method));
+    const acquire = (inLine: Wait): Promise<LineGrant> =>
+      this.takeGrant(side, inLine, isByHold(method), barging(side, method, wait));
     const { within } = caller;
     try {
       // Even a reader's `lock()` needs a trace, for its origin.

@@ -26,10 +26,12 @@ import { Cell } from '../../synchronizer/cell/cell.js';
 import { clearRemains, destroyed } from '../../synchronizer/cell/incarnation.js';
 import type { Holding } from '../../synchronizer/hold/body.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
+import type { Task } from '../../synchronizer/hold/task.js';
 import { lastSerial, Line } from '../../synchronizer/line/line.js';
 import type { View } from '../../synchronizer/line/policy.js';
 import { Roster } from '../../synchronizer/line/roster.js';
 import { timeoutsIn } from '../../synchronizer/line/timeouts.js';
+import { LastSeen } from './last-seen.js';
 import {
   checkMode,
   checkNoOverflow,
@@ -48,6 +50,7 @@ export class LeasedPermits implements Permits {
   readonly #size: number;
   readonly #line: Line<StoredSize>;
   readonly #portions: Portions;
+  readonly #seen = new LastSeen();
   /** The life of the semaphore that this object has seen. It stays with the first cell, as every primitive does. */
   #life:
     | { readonly is: 'unseen' | 'cell-less' | 'destroyed' }
@@ -60,10 +63,13 @@ export class LeasedPermits implements Permits {
   constructor(site: Site, size: number, fair: boolean) {
     this.#site = site;
     this.#size = size;
-    this.#portions = new Portions(site);
+    this.#portions = new Portions(site, this.#seen);
     const policy = permitsPolicy(site, size, {
       hasCell: () => this.#life.is === 'stored',
-      inspect: (view) => this.#inspect(view),
+      inspect: (view, entry) => {
+        this.#inspect(view);
+        this.#seen.seeks(entry);
+      },
       resized: () => this.#line.stopHandOffs(),
       dismissed: () => {
         this.#life = { is: 'destroyed' };
@@ -82,7 +88,7 @@ export class LeasedPermits implements Permits {
     ).pipe(
       map(({ view, participants }) => ({
         ...participants,
-        permits: this.#sizeIn(this.#see(view)),
+        permits: this.#sizeIn(this.#note(view)),
         available: this.#availableIn(view),
       })),
     );
@@ -101,6 +107,14 @@ export class LeasedPermits implements Permits {
 
   async available(): Promise<number> {
     return this.#availableIn(await this.#view());
+  }
+
+  lastSeen(): number {
+    return this.#seen.available((view) => (view ? this.#sizeIn(view) : this.#size));
+  }
+
+  async queuedTasks(): Promise<Task[]> {
+    return this.#line.queuedTasks(await this.#view());
   }
 
   async queueLength(): Promise<number> {
@@ -209,7 +223,7 @@ export class LeasedPermits implements Permits {
       view = await this.#view();
     }
     const { contenders } = view;
-    const outcome = await cell.update((state) => {
+    const [outcome, sizeNow] = await cell.update<[R, number]>((state) => {
       // A cell that was made with the chosen size has yet to record those who were admitted without it.
       const lacksFloor = isFirst && chosen !== undefined && state.floor === '-1';
       const admitted = Math.max(
@@ -218,16 +232,21 @@ export class LeasedPermits implements Permits {
       );
       const holders = contenders.slice(0, admitted);
       const [size, result] = change(state.size, permitsOf(holders));
-      if (checkNoOverflow(this.#site.path, size) === state.size && !lacksFloor) return { result };
+      if (checkNoOverflow(this.#site.path, size) === state.size && !lacksFloor)
+        return { result: [result, size] };
       // Another resize may have seen a later line than this one has.
       const last = holders.at(-1)?.place ?? -1n;
       const floor = last > BigInt(state.floor) ? String(last) : state.floor;
       // An earlier release keeps no record of the first size, but a cell that was never written to still has it.
       const first = state.first ?? (view.state?.stat.version === 0 ? view.state.state.size : undefined);
       const mark = chosen === undefined ? {} : ({ chosen: true } as const);
-      return { result, state: { ...state, ...mark, size, first, floor, peak: Math.max(state.peak, size) } };
+      return {
+        result: [result, size],
+        state: { ...state, ...mark, size, first, floor, peak: Math.max(state.peak, size) },
+      };
     });
     this.#agrees = true;
+    this.#seen.resized(sizeNow);
     this.#line.stopHandOffs();
     return outcome;
   }
@@ -249,7 +268,12 @@ export class LeasedPermits implements Permits {
   }
 
   #view(): Promise<View<StoredSize>> {
-    return querying(this.#site, async (session) => this.#see(await this.#line.view(session)));
+    return querying(this.#site, async (session) => this.#note(await this.#line.view(session)));
+  }
+
+  #note(view: View<StoredSize>): View<StoredSize> {
+    this.#seen.saw(this.#see(view));
+    return view;
   }
 
   /** Throws unless this is the semaphore that this object has known. */
@@ -272,7 +296,7 @@ export class LeasedPermits implements Permits {
   #inspect(view: View<StoredSize>): void {
     const { state: stored } = view;
     const wasRunning = this.#life.is === 'cell-less' && this.#line.grantedAtMs > -Infinity;
-    this.#see(view);
+    this.#note(view);
     if (!stored || this.#agrees) return;
     // An object that was in use follows a resize, but it gets more than its number only by `setPermits`.
     const follows = wasRunning && (stored.state.chosen || stored.state.size <= this.#size);

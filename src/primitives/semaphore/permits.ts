@@ -7,6 +7,7 @@ import type { Snapshot } from '../../format/cell.js';
 import type { Sized } from '../../format/semaphore.js';
 import type { Holding } from '../../synchronizer/hold/body.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
+import type { Task } from '../../synchronizer/hold/task.js';
 import type { LockState } from '../../synchronizer/line/roster.js';
 
 /** A semaphore at one moment. Ownerless permits have no holders. */
@@ -30,7 +31,10 @@ export interface Permits {
   acquire(permits: number, wait: Wait, release: Release): Promise<Holding<Hold | undefined>>;
   release(permits: number): Promise<void>;
   available(): Promise<number>;
+  /** What was available when it last looked, with what it has done since. */
+  lastSeen(): number;
   queueLength(): Promise<number>;
+  queuedTasks(): Promise<Task[]>;
   drain(): Promise<number>;
   /** `chosen` is the new size, if the caller has named it outright. */
   resize(sizeAfter: (size: number) => number, chosen?: number): Promise<void>;

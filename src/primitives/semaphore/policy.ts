@@ -17,6 +17,7 @@ import {
   type StoredSize,
 } from '../../format/semaphore.js';
 import { readCell } from '../../synchronizer/cell/creation.js';
+import type { Entry } from '../../synchronizer/line/entry.js';
 import type { Policy, Sleeper, View } from '../../synchronizer/line/policy.js';
 
 /** In a hurry, this many waiters watch the whole line, rather than one. */
@@ -26,7 +27,7 @@ const HURRIED_FRONT = 4;
 export interface Listener {
   /** Whether it has seen a cell. */
   hasCell(): boolean;
-  inspect(view: View<StoredSize>): void;
+  inspect(view: View<StoredSize>, entry: Entry): void;
   /** The cell has changed, and has yet to be read. */
   resized(): void;
   /** `destroy()` has dismissed one of its waiters. It must throw. */
@@ -67,7 +68,7 @@ export function permitsPolicy(site: Site, size: number, listener: Listener): Pol
     rule: permitsRule,
     notes: { size },
     readState,
-    inspect: (view) => listener.inspect(view),
+    inspect: (view, entry) => listener.inspect(view, entry),
 
     async sleep(sleeper, view) {
       if (atFront.has(sleeper) || (await watchAhead(sleeper, view))) {

@@ -10,6 +10,7 @@ import { GrantHold, type Hold } from '../../synchronizer/hold/hold.js';
 import { ObjectHolds } from '../../synchronizer/hold/object-holds.js';
 import { Task } from '../../synchronizer/hold/task.js';
 import type { LineGrant } from '../../synchronizer/line/line-grant.js';
+import type { LastSeen } from './last-seen.js';
 import type { Release } from './permits.js';
 
 /** The permits of one `acquire`. */
@@ -25,8 +26,10 @@ interface Portion {
 export class Portions {
   readonly #site: Site;
   readonly #portions: ObjectHolds<Portion>;
+  readonly #seen: LastSeen;
 
-  constructor(site: Site) {
+  constructor(site: Site, seen: LastSeen) {
+    this.#seen = seen;
     this.#site = site;
     this.#portions = new ObjectHolds(site.runtime.platform, (permits) => this.release(permits));
   }
@@ -40,8 +43,10 @@ export class Portions {
     const scoped = release === 'scoped';
     const task = Task.of(Scope.current());
     const grant = await this.#portions.admit(wait, scoped || release === 'by hold', take);
+    this.#seen.took(grant);
     const hold = new GrantHold(grant, () => {
       this.#portions.delete(portion);
+      this.#seen.gaveBack(grant);
       return grant.release();
     });
     const portion: Portion = { grant, hold, task, unseen: release === 'unseen', weight: permits };

@@ -16,13 +16,17 @@ import {
 import { TimeUnit } from '../../core/time-unit.js';
 import { runHeld, type Holding } from '../../synchronizer/hold/body.js';
 import type { Hold } from '../../synchronizer/hold/hold.js';
+import type { Task } from '../../synchronizer/hold/task.js';
 import { LeasedPermits } from './leased-permits.js';
 import { OwnerlessPermits } from './ownerless-permits.js';
 import type { Permits, Release, SemaphoreState } from './permits.js';
 
 /** The options of a semaphore. */
 export interface SemaphoreOptions<Leased extends boolean = boolean> {
-  /** `true` serves callers strictly in order. By default a client may pass leased permits among its own waiters. */
+  /**
+   * `true` serves callers in order. By default a client may pass leased permits among its own waiters, and a caller
+   * takes free ownerless permits although others wait.
+   */
   readonly fair?: boolean | undefined;
   /**
    * By default permits are leased: they have a holder, and a crash returns them. `false` gives Java's
@@ -57,7 +61,7 @@ export class Semaphore<Leased extends boolean = true> {
     const size = this.#checkSize(permits);
     this.#permits = leased
       ? new LeasedPermits(this.#site, size, fair)
-      : new OwnerlessPermits(this.#site, size);
+      : new OwnerlessPermits(this.#site, size, fair);
   }
 
   /** The size, the available permits, and who holds and waits: now, and after each change. */
@@ -67,7 +71,7 @@ export class Semaphore<Leased extends boolean = true> {
 
   /** Waits for one permit. */
   acquire(options?: AbortOptions): Promise<Acquired<Leased>>;
-  /** Waits for this many permits. A large request at the head of the queue holds up smaller ones behind it. */
+  /** Waits for this many permits. A large request at the head of the queue holds up smaller ones that queue behind it. */
   acquire(permits: number, options?: AbortOptions): Promise<Acquired<Leased>>;
   async acquire(...args: unknown[]): Promise<Acquired<Leased>> {
     const [permits, [options]] = splitPermits(args);
@@ -81,9 +85,9 @@ export class Semaphore<Leased extends boolean = true> {
     return this.acquire(checkInteger('permits', permits, 0));
   }
 
-  /** Takes one permit if it is free and nobody is waiting. */
+  /** Takes one permit if it is free. A leased one is refused while anyone waits. */
   tryAcquire(options?: AbortOptions): Promise<boolean>;
-  /** Takes this many permits if they are free and nobody is waiting. */
+  /** Takes this many permits if they are free. Leased ones are refused while anyone waits. */
   tryAcquire(permits: number, options?: AbortOptions): Promise<boolean>;
   /** Waits for one permit, and gives false if the time runs out. */
   tryAcquire(timeout: number, unit: TimeUnit, options?: AbortOptions): Promise<boolean>;
@@ -165,9 +169,19 @@ export class Semaphore<Leased extends boolean = true> {
     return this.#permits.queueLength();
   }
 
+  /** The Tasks that wait for permits through this client, in no set order. Each has its place, and `getQueueLength()` counts it. */
+  getQueuedThreads(): Promise<Task[]> {
+    return this.#permits.queuedTasks();
+  }
+
   /** Removes the semaphore from ZooKeeper. Waiters get `DestroyedError`; holders keep their permits until they release. */
   destroy(): Promise<void> {
     return this.#permits.destroy();
+  }
+
+  /** The available permits as this object last saw them, with its own changes. It makes no request. */
+  toString(): string {
+    return `Semaphore(${this.#site.path})[Permits = ${this.#permits.lastSeen()}, as last seen]`;
   }
 
   #take(permits: number, limits: Limits, release: Release): Promise<Holding<Hold | undefined>> {

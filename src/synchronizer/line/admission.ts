@@ -3,7 +3,7 @@
  *
  * Safety: an entry is admitted only by a listing that contains it, in which the rule admits it. Later nodes get
  * later places, and a place is handed on only by its holder, so nothing can get ahead of it afterwards.
- * sleeps.ts and tries.ts each argue for one shortcut.
+ * sleeps.ts, tries.ts and barging.ts each argue for one shortcut.
  *
  * Liveness: a waiter watches a node that must go, or be marked, before it can be admitted. Where a dead waiter
  * could fail to pass the news on, the policy has one long waiter of each client stand by.
@@ -17,6 +17,7 @@ import { noop, type Undo } from '../../core/undo.js';
 import type { Stat } from '../../core/znode.js';
 import { notesOf } from '../../format/contender-name.js';
 import { positionOf } from '../../format/line.js';
+import { joinReaders } from './barging.js';
 import type { Entry } from './entry.js';
 import type { Policy, Sleeper, View } from './policy.js';
 import { behindBlocker } from './sleeps.js';
@@ -51,17 +52,20 @@ export class Admission<S> implements Sleeper<S> {
   readonly hurry: boolean;
   readonly #line: { readonly policy: Policy<S>; view(reader: Reader): Promise<View<S>> };
   readonly #neighbours: Neighbours;
+  readonly #barges: boolean;
 
   constructor(
     line: { readonly policy: Policy<S>; view(reader: Reader): Promise<View<S>> },
     neighbours: Neighbours,
     entry: Entry,
     hurry: boolean,
+    barges: boolean = false,
   ) {
     this.#line = line;
     this.#neighbours = neighbours;
     this.entry = entry;
     this.hurry = hurry;
+    this.#barges = barges;
   }
 
   get watcher(): Watcher {
@@ -97,7 +101,7 @@ export class Admission<S> implements Sleeper<S> {
 
   async look(reader: Reader = this.entry.session): Promise<View<S>> {
     const view = await this.#line.view(reader);
-    this.#line.policy.inspect?.(view);
+    this.#line.policy.inspect?.(view, this.entry);
     return view;
   }
 
@@ -130,8 +134,10 @@ export class Admission<S> implements Sleeper<S> {
       let next: View<S> | 'admitted' = 'admitted';
       if (notesOf(entry.name).isTry) {
         this.stop.throwIfCancelled();
-        const verdict = await settleTry(entry, policy.rule, view);
-        if (verdict === 'won') return place;
+        const settled = await settleTry(entry, policy.rule, view);
+        if (settled === 'won') return place;
+        const verdict = settled === 'lost' && this.#barges ? await joinReaders(entry, view) : settled;
+        if (typeof verdict === 'bigint') return verdict;
         // Its caller leaves when told that it must wait, which stops us.
         if (verdict === 'lost') onBlocked();
         this.stop.throwIfCancelled();

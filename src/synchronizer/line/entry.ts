@@ -11,6 +11,7 @@ import { nameOf } from '../../core/paths.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { ANY_VERSION, type Stat } from '../../core/znode.js';
 import { namePrefix, parseContender, type Claim } from '../../format/contender-name.js';
+import type { Contender } from '../../format/line.js';
 
 export const DELETED = 'its node was deleted by someone else';
 
@@ -195,6 +196,26 @@ export class Entry implements HeldNode {
       }
     };
     return this.#confirm(this.#inTurn(swap));
+  }
+
+  /** Swaps the node of a try that has not won for a marked one at another's place, if that other is still there. */
+  async moveBeside({ name, place }: Contender): Promise<Answer<unknown>> {
+    const { session, folder } = this;
+    const path = this.#pathFor(this.claim, parseContender(name)!.suffix);
+    const fields = { ...this.#fields, place: String(place) };
+    const data = folder.data(fields);
+    const writes: Write[] = [
+      presence(`${folder.path}/${name}`),
+      { op: 'delete', path: this.path, version: 0 },
+      creation(folder.site.runtime, path, 'ephemeral', data),
+      { op: 'setData', path, data, version: 0 },
+    ];
+    const reply = await session.request({ op: 'multi', writes });
+    // An unanswered copy may have moved it. Beyond the counter's top the name can stay, so it is the mark that tells.
+    if (!reply.ok && !(reply.resent && (await session.read('exists', path))?.version)) return reply;
+    this.#fields = fields;
+    this.#state = { is: 'waiting', path, stat: this.stat };
+    return { ok: true, value: undefined };
   }
 
   /** Gives the node up. Resolves when the server has confirmed that, or the link is known to be down. */

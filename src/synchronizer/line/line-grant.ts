@@ -20,7 +20,9 @@ export class LineGrant implements Revocable, Tenant {
   readonly revoked = new Cancellation();
   readonly sinceMs: number;
   readonly label: string | undefined;
+  readonly task: Task | undefined;
   waits: Set<LongWait> | undefined;
+  holds = 1;
   /** A grant that only orders its callers has none. It is not published, and no drain waits for it. */
   readonly #tenure: Tenure | undefined;
   readonly #id: number;
@@ -41,7 +43,8 @@ export class LineGrant implements Revocable, Tenant {
     this.entry = entry;
     this.token = entry.claim.mode === 'exclusive' ? tokenOf(entry.stat.czxid, earlier) : undefined;
     this.sinceMs = entry.session.platform.now();
-    this.label = call.limits.label ?? Task.of(call.context as Scope | undefined)?.name;
+    this.task = Task.of(call.context as Scope | undefined);
+    this.label = call.limits.label ?? this.task?.name;
     this.#tenure = tenure;
     this.#id = call.id;
     this.#onRelease = onRelease;
@@ -104,6 +107,12 @@ export class LineGrant implements Revocable, Tenant {
   async reduce(claim: Claim): Promise<void> {
     await this.entry.reduce(claim);
     this.#tenure?.refresh();
+  }
+
+  /** Notes a re-entry, or the end of a hold. */
+  setHolds(holds: number): void {
+    this.holds = holds;
+    if (this.entry.claim.mode === 'shared') this.#tenure?.recount();
   }
 
   /** Publishes that a caller inside this hold waits for a lock. */

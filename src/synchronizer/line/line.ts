@@ -13,6 +13,8 @@ import type { Claim } from '../../format/contender-name.js';
 import { isShown } from '../../format/holder.js';
 import { readContenders, type Contender } from '../../format/line.js';
 import { encodeRecord } from '../../format/record.js';
+import type { Scope } from '../hold/context.js';
+import { Task } from '../hold/task.js';
 import { Neighbours } from './admission.js';
 import type { LineGrant } from './line-grant.js';
 import { LocalQueue, type Host, type QueueOptions } from './local-queue.js';
@@ -21,7 +23,7 @@ import type { Policy, View } from './policy.js';
 /** One client's callers in one line. It lasts for as long as there are any. */
 class Locals extends Neighbours {
   /** A shared queue is filed under what its callers want, and any other under itself. */
-  readonly queues = new Map<unknown, Pick<LocalQueue<unknown>, 'unlisted' | 'stopHandOffs'>>();
+  readonly queues = new Map<unknown, Pick<LocalQueue<unknown>, 'unlisted' | 'queued' | 'stopHandOffs'>>();
   /** What the rule's state was when this client last saw it. */
   stamp: unknown;
   /** Callers share a queue only with those who came in the same era. */
@@ -77,12 +79,12 @@ export class Line<S = unknown> implements Host<S> {
    * - If the caller leaves, it owns nothing, even if the grant and its leaving cross.
    * - If the session ends, or someone deletes the node, it queues again.
    */
-  acquire(claim: Claim, wait: Wait, rejoining?: QueueOptions): Promise<LineGrant> {
+  acquire(claim: Claim, wait: Wait, special?: QueueOptions): Promise<LineGrant> {
     const table = locals(this.site.runtime);
     const here = table.get(this.#key) ?? new Locals();
     table.set(this.#key, here);
     // A try has a node of its own: a hand-off would take it past the other clients' waiters.
-    const options = rejoining ?? (wait.isTry ? { isTry: true } : undefined);
+    const options = special ?? (wait.isTry ? { isTry: true } : undefined);
     // A node has one label, so only callers with the same one share it.
     const { label } = wait.call.limits;
     const key =
@@ -127,6 +129,12 @@ export class Line<S = unknown> implements Host<S> {
   countWaiting({ contenders, admitted }: View<S>): number {
     const queues = [...(this.#locals()?.queues.values() ?? [])];
     return queues.reduce((sum, queue) => sum + queue.unlisted, contenders.length - admitted);
+  }
+
+  /** The Tasks of this client's callers who are counted as waiting in a view, or of those who want one mode. */
+  queuedTasks(view: View<S>, mode?: Claim['mode']): Task[] {
+    const waits = [...(this.#locals()?.queues.values() ?? [])].flatMap((queue) => queue.queued(view, mode));
+    return [...new Set(waits.flatMap(({ call }) => Task.of(call.context as Scope | undefined) ?? []))];
   }
 
   /** Makes this client's next callers go through the line, because the rule's state has changed. */

@@ -14,6 +14,7 @@ import { afterContinuations } from '../../core/platform.js';
 import type { Reader } from '../../core/reader.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { withNotes, type Claim } from '../../format/contender-name.js';
+import { positionOf } from '../../format/line.js';
 import { Admission, type Neighbours } from './admission.js';
 import { Entry, type Folder } from './entry.js';
 import { LineGrant } from './line-grant.js';
@@ -39,6 +40,8 @@ export interface Host<S> extends Folder {
 
 export interface QueueOptions {
   readonly isTry?: boolean;
+  /** It is a reader's try, and joins those who are reading whoever waits. */
+  readonly barges?: boolean;
   /** What all its callers gave as their `label`. */
   readonly label?: string | undefined;
   /** The id of its first entry, where someone else needs to recognise that. */
@@ -55,6 +58,15 @@ interface Caller<S> {
   stopListening: Undo;
 }
 
+/** An effort to get one more entry admitted. */
+interface Pursuit {
+  readonly stop: Cancellation;
+  done: Promise<void> | undefined;
+  isBlocked: boolean;
+  /** Its latest. */
+  entry: Entry | undefined;
+}
+
 /** How an admitted entry is used. */
 interface Use {
   readonly sinceMs: number;
@@ -62,6 +74,8 @@ interface Use {
   grants: number;
   /** How many of them have it now. */
   users: number;
+  /** The last of them. */
+  latest: Wait | undefined;
   readonly tenure: Tenure | undefined;
   readonly undo: Undo;
 }
@@ -78,8 +92,8 @@ export class LocalQueue<S> {
   readonly #unparked = new Set<Wait>();
   /** The admitted entries, oldest first. */
   readonly #held = new Map<Entry, Use>();
-  /** Each is an effort to get one more entry admitted. Oldest first. */
-  readonly #pursuits: { readonly stop: Cancellation; done?: Promise<void>; isBlocked: boolean }[] = [];
+  /** Oldest first, as are the callers whom they will serve. */
+  readonly #pursuits: Pursuit[] = [];
   /**
    * How many there may be. Where callers hold side by side with an entry each, it grows for as long as entries
    * are admitted at once, or a crowd would be let in at one caller a round trip.
@@ -107,6 +121,22 @@ export class LocalQueue<S> {
   /** How many callers have no node to show for them. */
   get unlisted(): number {
     return Math.max(0, this.#callers.size - this.#pursuits.length);
+  }
+
+  /**
+   * The callers who have their place: a node that waits in this view, or a turn behind another caller. Where the line
+   * only orders them, its head is waiting too.
+   */
+  queued({ contenders, admitted }: View<unknown>, mode?: Claim['mode']): Wait[] {
+    if (this.#options.isTry || (mode && mode !== this.#claim.mode)) return [];
+    const { onlyOrders } = this.#host.policy;
+    const waitsInView = (entry: Entry | undefined): boolean =>
+      entry !== undefined && positionOf(contenders, entry.name) >= (onlyOrders ? 0 : admitted);
+    const heads = onlyOrders ? [...this.#held].filter(([entry]) => waitsInView(entry)) : [];
+    const placed = [...this.#callers].filter(({ wait }, i) =>
+      i < this.#pursuits.length ? waitsInView(this.#pursuits[i]!.entry) : !this.#unparked.has(wait),
+    );
+    return [...heads.map(([, { latest }]) => latest!), ...placed.map(({ wait }) => wait)];
   }
 
   /** Waits for a grant. If the caller leaves and was the last, its node is gone before this rejects. */
@@ -144,10 +174,11 @@ export class LocalQueue<S> {
   #startPursuit(): void {
     const [first] = this.#callers;
     this.#host = first!.host;
-    const pursuit = {
+    const pursuit: Pursuit = {
       stop: new Cancellation(),
-      isBlocked: false as boolean,
-      done: undefined as Promise<void> | undefined,
+      isBlocked: false,
+      done: undefined,
+      entry: undefined,
     };
     this.#pursuits.push(pursuit);
     const end = (): boolean => {
@@ -169,7 +200,7 @@ export class LocalQueue<S> {
       this.#parkAll();
     };
     pursuit.done = this.#host.site.runtime
-      .acrossSessions((session) => this.#pursue(session, pursuit.stop, onBlocked, onAdmitted), pursuit.stop)
+      .acrossSessions((session) => this.#pursue(session, pursuit, onBlocked, onAdmitted), pursuit.stop)
       .catch((error: unknown) => {
         if (!end()) return;
         for (const caller of this.#callers) this.#remove(caller).reject(error);
@@ -180,23 +211,23 @@ export class LocalQueue<S> {
 
   async #pursue(
     session: Session,
-    stop: Cancellation,
+    pursuit: Pursuit,
     onBlocked: () => void,
     onAdmitted: (entry: Entry, place: bigint) => void,
   ): Promise<void> {
     const host = this.#host;
-    const { label } = this.#options;
+    const { stop } = pursuit;
+    const { label, barges } = this.#options;
     while (!stop.cancelled) {
       const id =
         this.#entryId ??
         withNotes(session.platform.uuid(), { ...host.policy.notes, isTry: this.#options.isTry });
-      const entry = new Entry(host, session, this.#claim, id);
+      const entry = (pursuit.entry = new Entry(host, session, this.#claim, id));
       this.#entryId = undefined;
       let place: bigint | undefined;
       try {
-        place = await new Admission(host, this.#neighbours, entry, this.#hurry).run(stop, onBlocked, {
-          label,
-        });
+        const admission = new Admission(host, this.#neighbours, entry, this.#hurry, barges);
+        place = await admission.run(stop, onBlocked, { label });
       } catch (error) {
         await entry.discard();
         throw error;
@@ -215,7 +246,7 @@ export class LocalQueue<S> {
       ? undefined
       : new Tenure(entry, () => (tenure === this.#oldest() ? this.unlisted : 0));
     const undo = entry.session.ended.onCancel(forget);
-    const use = { sinceMs: this.#now(), grants: 0, users: 0, tenure, undo };
+    const use = { sinceMs: this.#now(), grants: 0, users: 0, latest: undefined, tenure, undo };
     this.#held.set(entry, use);
     this.#grantWhileRoom(entry);
     if (use.grants === 0) return void this.#retire(entry).catch(noop);
@@ -245,6 +276,7 @@ export class LocalQueue<S> {
     for (const caller of this.#callers) {
       if (use.grants >= MAX_GRANTS || (use.users > 0 && entry.claim.mode !== 'shared')) return;
       use.users++;
+      use.latest = caller.wait;
       const grant = new LineGrant(entry, use.tenure, this.#remove(caller).wait, use.grants++, this.#released);
       caller.host.grantedAtMs = grant.sinceMs;
       caller.resolve(grant);

@@ -18,7 +18,7 @@ export interface Policy<S = unknown> {
   /** What the rule needs besides the line. It is read after the listing, so that the later state counts. */
   readState?(reader: Reader): Promise<S>;
   /** Sees each view before the rule is applied to one of our entries, and may throw. */
-  inspect?(view: View<S>): void;
+  inspect?(view: View<S>, entry: Entry): void;
   /**
    * Waits until the entry may be admitted, and gives the next view, or `'admitted'` if it knows without one.
    * It must watch a node that has to change first. By default that is the nearest blocker.

@@ -4,6 +4,7 @@
  *
  * It goes on after the hold is lost, since the node keeps others out for as long as a hung holder has it.
  */
+import { perClient } from '../../client/runtime.js';
 import { withWatcher, type Watcher } from '../../client/watcher.js';
 import { Cancellation } from '../../core/cancellation.js';
 import { detached } from '../../core/context.js';
@@ -12,7 +13,8 @@ import { textBytes } from '../../core/packet-size.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { ANY_VERSION } from '../../core/znode.js';
 import { evictionPath, type InnerWait, type Notice } from '../../format/holder.js';
-import type { Entry } from './entry.js';
+import type { Task } from '../hold/task.js';
+import type { Entry, Folder } from './entry.js';
 
 /** A hold, or a wait inside one, is published once it has lasted this long. */
 export const PUBLISH_AFTER_MS = 1000;
@@ -29,11 +31,29 @@ export interface LongWait {
 
 /** A caller that has the entry. */
 export interface Tenant {
+  readonly entry: Entry;
+  /** The Task in which it called. */
+  readonly task: Task | undefined;
+  /** How many holds it has, with its re-entries. */
+  readonly holds: number;
   readonly sinceMs: number;
   /** Its call's label, or else its Task's name. */
   readonly label: string | undefined;
   readonly waits: ReadonlySet<LongWait> | undefined;
+  isValid(): boolean;
   revoke(error: HoldLostError): void;
+}
+
+/** By folder. */
+const tenures = perClient<Set<Tenure>>();
+
+/** Those of this client's callers who have an entry in a folder, validly or not. */
+export function tenantsIn({ site, path }: Folder): Tenant[] {
+  return [...(tenures(site.runtime).get(path) ?? [])].flatMap(({ tenants }) => tenants);
+}
+
+export function holdsOf(tenants: readonly Tenant[]): number {
+  return tenants.reduce((sum, { holds }) => sum + holds, 0);
 }
 
 export class Tenure {
@@ -46,11 +66,14 @@ export class Tenure {
   #stopTimer: Undo;
   #isRecountDue = false;
   #published = '';
+  #reads = 0;
 
   /** `countWaiting` says how many local callers wait behind the entry. Call `end()` when the entry goes. */
   constructor(entry: Entry, countWaiting: () => number = () => 0) {
     this.entry = entry;
     this.#countWaiting = countWaiting;
+    const table = tenures(entry.site.runtime);
+    table.set(entry.folder.path, (table.get(entry.folder.path) ?? new Set<Tenure>()).add(this));
     this.#stopTimer = entry.session.platform.after(PUBLISH_AFTER_MS, () => this.#begin(), true);
   }
 
@@ -59,7 +82,7 @@ export class Tenure {
     this.#watcher?.wake();
   }
 
-  /** The count of local waiters may have changed. */
+  /** The count of local waiters, or of read holds, may have changed. */
   recount(): void {
     if (!this.#watcher || this.#isRecountDue) return;
     this.#isRecountDue = true;
@@ -71,6 +94,10 @@ export class Tenure {
   }
 
   end(): void {
+    const { site, path } = this.entry.folder;
+    const table = tenures(site.runtime);
+    const here = table.get(path);
+    if (here?.delete(this) && here.size === 0) table.delete(path);
     this.#stopTimer();
     this.#watcher = undefined;
     this.#ended.cancel();
@@ -107,9 +134,11 @@ export class Tenure {
     const { session, path } = entry;
     const [oldest] = this.tenants;
     if (!oldest) return;
+    if (entry.claim.mode === 'shared' && !this.#isRecountDue) this.#reads = holdsOf(this.tenants);
     const notice: Notice = {
       label: this.tenants.find(({ label }) => label !== undefined)?.label,
       localWaiters: this.#countWaiting() || undefined,
+      reads: this.#reads > 1 ? this.#reads : undefined,
       waitsFor: this.#waits(oldest),
     };
     const text = JSON.stringify([path, notice]);

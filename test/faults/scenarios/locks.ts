@@ -72,6 +72,23 @@ export const locks: Record<string, Scenario> = {
     await (await lateRead.result).release();
   },
 
+  async 'a reader that passes a writer'({ path, observer, each }) {
+    const [a, b] = each((zk) => new ReadWriteLock(zk, path));
+    const writer = new Task();
+    const first = (await b.readLock().tryHold())!;
+    const write = started(writer.run(() => b.writeLock().lock()));
+    await untilInLine(observer, path, 2);
+    expect(await a.readLock().tryLock()).toBe(true);
+    expect([await a.getReadLockCount(), await lineAt(observer, path)]).toMatchObject([2, { length: 3 }]);
+    await first.release();
+    await untilInLine(observer, path, 2);
+    expect([await b.hasQueuedThread(writer), write.settled]).toEqual([true, false]);
+    await a.readLock().unlock();
+    const written = await write.result;
+    expect(await b.getOwner()).toBe(writer);
+    await written.release();
+  },
+
   async 'a downgrade with a writer queued'({ path, observer, each }) {
     const [a, b] = each((zk) => new ReadWriteLock(zk, path));
     const owner = new Task();
@@ -98,6 +115,7 @@ export const locks: Record<string, Scenario> = {
     await b.withLock(async () => {
       await condition.signal();
       expect([await b.getWaitQueueLength(condition), woken]).toEqual([2, []]);
+      expect(await b.getWaitingThreads(condition)).toEqual([]);
     });
     await waits[0];
     await b.withLock(() => condition.signalAll());

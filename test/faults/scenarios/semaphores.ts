@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { Semaphore, TimeUnit } from 'zookeeper-concurrent';
+import { Semaphore, Task, TimeUnit } from 'zookeeper-concurrent';
 import { until } from '../../support/world.js';
 import { lineAt, untilInLine } from '../../support/waiting.js';
 import { Gauge, repeat, started } from '../calls.js';
@@ -49,6 +49,20 @@ export const semaphores: Record<string, Scenario> = {
     const admitted = await waiter.result;
     expect(await seen.availablePermits()).toBe(1);
     await Promise.all([held.release(), admitted.release()]);
+    await seen.destroy();
+  },
+
+  async 'ownerless permits that are taken past a waiter'({ path, observer, each }) {
+    const [a, b, seen] = each((zk) => new Semaphore(zk, path, 2, { leased: false }));
+    const task = new Task();
+    const waiter = started(task.run(() => b.acquire(3)));
+    await untilInLine(observer, `${path}/~waiters-*`, 1);
+    await until(async () => (await b.getQueuedThreads()).includes(task));
+    expect([await a.tryAcquire(), await a.acquire(), await a.tryAcquire()]).toEqual([true, undefined, false]);
+    await a.release(4);
+    expect(String(a)).toContain('Permits = 4');
+    await waiter.result;
+    expect(await seen.availablePermits()).toBe(1);
     await seen.destroy();
   },
 

@@ -8,7 +8,7 @@ import java.util.Random;
 import java.util.SplittableRandom;
 
 /** Picks each step while the scenario runs, so it knows who is blocked and who holds what. */
-final class Generator {
+class Generator {
   static final List<String> PRIMITIVES =
       List.of("CountDownLatch", "CyclicBarrier", "Semaphore", "ReentrantLock", "ReentrantReadWriteLock", "Phaser", "BlockingQueue");
 

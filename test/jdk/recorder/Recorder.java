@@ -32,6 +32,10 @@ public final class Recorder {
       List<Map<String, Object>> generated = new ArrayList<>();
       for (int i = 0; i < Integer.parseInt(argv[2]); i++) generated.add(MapGenerator.scenario(Long.parseLong(argv[1]), i));
       problems = writeStable(generated, argv[3]);
+    } else if (command.equals("barging") && argv.length == 4) {
+      List<Map<String, Object>> generated = new ArrayList<>();
+      for (int i = 0; i < Integer.parseInt(argv[2]); i++) generated.add(BargingGenerator.scenario(Long.parseLong(argv[1]), i));
+      problems = writeStable(generated, argv[3]);
     } else if (command.equals("check") && argv.length > 1) {
       problems = 0;
       for (String file : Arrays.copyOfRange(argv, 1, argv.length)) {
@@ -42,7 +46,7 @@ public final class Recorder {
         problems += scenarios.size() - same;
       }
     } else {
-      System.err.println("usage: record IN OUT | generate SEED COUNT OUT [PRIMITIVE...] | generate-map SEED COUNT OUT | check FILE...");
+      System.err.println("usage: record IN OUT | generate SEED COUNT OUT [PRIMITIVE...] | generate-map SEED COUNT OUT | barging SEED COUNT OUT | check FILE...");
       problems = 1;
     }
     System.exit(problems == 0 ? 0 : 1);

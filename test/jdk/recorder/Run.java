@@ -81,7 +81,8 @@ final class Run implements AutoCloseable {
     boolean interrupt = call.op().equals("interrupt");
     if (interrupt != (actor.pending != null)) throw bad(call.actor() + (interrupt ? " is not blocked" : " is blocked"));
     tagBefore(call, actor);
-    boolean wouldBarge = call.method().startsWith("try") && call.timeout() == null
+    boolean unfair = subject instanceof SemaphoreSubject permits && !permits.isFair() && call.op().matches("acquire.*|tryAcquire");
+    boolean wouldBarge = (unfair || call.method().startsWith("try") && call.timeout() == null)
         && queueLength() > 0 && actor.exclusiveHolds + actor.readHolds == 0;
     actionRanBy = null;
     if (interrupt) {
@@ -100,7 +101,7 @@ final class Run implements AutoCloseable {
     for (Actor a : blocked()) if (a.outcome != null) completes.put(a.getName(), collect(a));
     Object expect = interrupt ? Collections.singletonMap("returned", null)
         : completes.containsKey(call.actor()) ? completes.remove(call.actor()) : Map.of("blocked", true);
-    if (wouldBarge && Boolean.TRUE.equals(Json.map(expect).get("returned"))) tags.add("barging");
+    if (wouldBarge && Json.map(expect).containsKey("returned") && !Boolean.FALSE.equals(Json.map(expect).get("returned"))) tags.add("barging");
     if (subject instanceof SemaphoreSubject s && s.availablePermits() < 0) tags.add("negative-permits");
 
     Map<String, Object> step = new LinkedHashMap<>();

@@ -16,19 +16,25 @@ export interface Call {
 /** What a thread is in the recording: one Task, making one call at a time. */
 export class Actor {
   call: Call | undefined;
-  readonly #task = new Task();
+  /** That of its last call: its own, or a stand-in's. */
+  task: Task;
+  readonly #own: Task;
 
   constructor(
+    name: string,
     readonly client: Client,
     readonly subject: Subject,
-  ) {}
+  ) {
+    this.task = this.#own = new Task(name);
+  }
 
   start({ op, args = [], preInterrupted, byStandIn }: PlannedStep): void {
     const interruption = new AbortController();
     const { signal } = interruption;
     if (preInterrupted) interruption.abort(new Interruption());
     if (!Object.hasOwn(this.subject.ops, op)) throw new Error(`unknown op ${op}`);
-    const settled = (byStandIn ? new Task() : this.#task)
+    this.task = byStandIn ? new Task(this.#own.name) : this.#own;
+    const settled = this.task
       .run(() => this.subject.ops[op]!(args, { signal }))
       .then(
         (value): Outcome => ({ returned: value ?? null }),

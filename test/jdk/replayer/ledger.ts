@@ -5,7 +5,7 @@ export class Ledger {
   readonly #blocked = new Map<string, Step>();
   /** The calls that wait for a signal, oldest first. */
   #unsignalled: Step[] = [];
-  readonly #holds = { readLock: new Map<string, number>(), writeLock: new Map<string, number>() };
+  readonly #reads = new Map<string, number>();
   readonly #permits = new Map<string, number>();
 
   /** How many are blocked, other than waiting for a signal. */
@@ -13,16 +13,8 @@ export class Ledger {
     return this.#blocked.size - this.#unsignalled.length;
   }
 
-  get readers(): string[] {
-    return [...this.#holds.readLock.keys()].filter((actor) => this.reads(actor) > 0);
-  }
-
   reads(actor: string): number {
-    return this.#holds.readLock.get(actor) ?? 0;
-  }
-
-  writes(actor: string): number {
-    return this.#holds.writeLock.get(actor) ?? 0;
+    return this.#reads.get(actor) ?? 0;
   }
 
   permits(actor: string): number {
@@ -55,9 +47,8 @@ export class Ledger {
     else if (op.startsWith('condition.signal')) {
       const waiters = this.#unsignalled.filter((waiter) => waiter.args![0] === args![0]);
       this.#wake(method === 'signal' ? waiters.slice(0, 1) : waiters);
-    } else if ((side === 'readLock' || side === 'writeLock') && /^(lock|tryLock|unlock)/.test(method!)) {
-      const holds = this.#holds[side];
-      holds.set(actor, (holds.get(actor) ?? 0) + (method === 'unlock' ? -1 : 1));
+    } else if (side === 'readLock' && /^(lock|tryLock|unlock)/.test(method!)) {
+      this.#reads.set(actor, this.reads(actor) + (method === 'unlock' ? -1 : 1));
     }
   }
 

@@ -4,12 +4,12 @@ import { permitsOf, type Outcome, type Scenario, type Staging, type Step } from 
 
 /** The deliberate differences. ../differences.test.ts has a test of each. */
 export const DIFFERENCES = {
-  barging: 'an untimed try does not jump the queue',
+  barging: 'leased permits are not taken past the queue',
   drain: 'drainPermits on leased permits does not jump the queue',
   upgrade: 'waiting for the write lock with only a read hold is refused',
   awaitWithReadHold: 'waiting on a condition with a read hold is refused',
-  readLockCount: "getReadLockCount leaves out other clients' re-entries",
-  threads: 'state$ names clients, not threads',
+  readLockCount: "getReadLockCount learns of other clients' re-entries with a delay",
+  threads: "only this client's Tasks are named",
   unownedRelease: 'leased permits are released only by their holder',
   negativeSize: 'leased permits cannot start negative',
 } as const;
@@ -56,6 +56,10 @@ export function planOf(scenario: Scenario, staging: Staging): Plan {
   const steps: PlannedStep[] = [];
   const departures: Departure[] = [];
   const [size, ...otherArgs] = scenario.args;
+  if (staging.leased && otherArgs[0] === false) {
+    const departure = { difference: 'barging', replaced: false, leftOut: scenario.steps.length } as const;
+    return { scenario, steps, departures: [departure], args: scenario.args };
+  }
   const startsInDebt = staging.leased && size < 0 && scenario.steps.length > 0;
   if (startsInDebt) {
     const { actor } = scenario.steps[0]!;
@@ -88,14 +92,10 @@ export function planOf(scenario: Scenario, staging: Staging): Plan {
 function onPermits(step: Step, ledger: Ledger, { leased }: Staging): Ruling | undefined {
   const { actor, op, args = [], expect } = step;
   const permits = permitsOf(step);
-  if (op === 'tryAcquire' && args.length < 2 && expect.returned === true && ledger.queued > 0) {
-    const refused = ours(step, { returned: false });
-    if (leased) return { difference: 'barging', instead: [refused], diverges: permits > 0 };
-    // To a counter without owners, taking permits and reducing them are the same.
-    const taken = { ...step, op: 'reducePermits', args: [permits], expect: { returned: null } };
-    return { difference: 'barging', instead: [refused, taken] };
-  }
   if (!leased) return undefined;
+  if (op === 'tryAcquire' && args.length < 2 && expect.returned === true && ledger.queued > 0) {
+    return { difference: 'barging', instead: [ours(step, { returned: false })], diverges: permits > 0 };
+  }
   if (op === 'drainPermits' && (expect.returned as number) > 0 && ledger.queued > 0) {
     return { difference: 'drain', instead: [ours(step, { returned: 0 })], diverges: true };
   }
@@ -110,12 +110,8 @@ function onPermits(step: Step, ledger: Ledger, { leased }: Staging): Ruling | un
 }
 
 function onLock(step: Step, ledger: Ledger, { shared }: Staging): Ruling | undefined {
-  const { actor, op, args = [], expect } = step;
-  const [reads, writes] = [ledger.reads(actor), ledger.writes(actor)];
-  const isUntimedRead = op === 'readLock.tryLock' && args.length === 0;
-  if (isUntimedRead && expect.returned === true && reads + writes === 0 && ledger.queued > 0) {
-    return { difference: 'barging', instead: [ours(step, { returned: false })], diverges: true };
-  }
+  const { actor, op, expect } = step;
+  const reads = ledger.reads(actor);
   if (op.startsWith('writeLock.') && expect.blocked && reads > 0) {
     const refused = ours(step, op === 'writeLock.tryLock' ? { returned: false } : MISUSE);
     // Another owner waits behind the actor's read hold just as the actor itself does on the JDK.
@@ -125,11 +121,14 @@ function onLock(step: Step, ledger: Ledger, { shared }: Staging): Ruling | undef
     return { difference: 'awaitWithReadHold', instead: [ours(step, MISUSE)], diverges: true };
   }
   if (op === 'getReadLockCount' && !shared) {
-    const returned = reads + ledger.readers.filter((reader) => reader !== actor).length;
-    if (returned !== expect.returned)
-      return { difference: 'readLockCount', instead: [ours(step, { returned })] };
+    const settled = { ...step, op: 'settledReadLockCount', args: [expect.returned] };
+    return { difference: 'readLockCount', instead: [settled] };
   }
-  if (op === 'hasQueuedThread' && (shared || args[0] === null)) return { difference: 'threads', instead: [] };
+  const waiting = op === 'getWaitingThreads' && (expect.returned as string[] | undefined)?.length;
+  if (waiting && !shared) {
+    const counted = ours({ ...step, op: 'getWaitQueueLength' }, { returned: waiting });
+    return { difference: 'threads', instead: [ours(step, { returned: [] }), counted] };
+  }
   return undefined;
 }
 

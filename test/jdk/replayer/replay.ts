@@ -2,7 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import type { Client, ConnectOptions } from 'zookeeper-concurrent';
+import { Task, type Client, type ConnectOptions } from 'zookeeper-concurrent';
 import { Actor } from './actor.js';
 import type { Plan, PlannedStep } from './plan.js';
 import { Rest } from './rest.js';
@@ -57,23 +57,24 @@ class Replay {
     const { clients, staging } = this;
     const path = `/jdk/${randomUUID()}`;
     const onAction = () => void this.#actionRanBy.push(caller.getStore()!);
+    const fleet = { objects: [], taskOf: (name: string) => this.#actors.get(name)?.task ?? new Task(name) };
     let subjects: Subject[] = [];
     let threw: string | undefined;
     try {
       subjects = clients.map((client) =>
-        subjectOf({ ...scenario, args }, { client, path, leased: staging.leased, onAction }),
+        subjectOf({ ...scenario, args }, { client, path, leased: staging.leased, fleet, onAction }),
       );
     } catch (error) {
       threw = (error as Error).name;
     }
     if (threw || scenario.constructorThrew) {
-      return compare('constructor', translate('new', { threw: scenario.constructorThrew }, staging), {
+      return compare('constructor', translate({ threw: scenario.constructorThrew }), {
         threw,
       });
     }
     for (const [index, name] of actorsOf(scenario).entries()) {
       const own = staging.shared ? 0 : index;
-      this.#actors.set(name, new Actor(clients[own]!, subjects[own]!));
+      this.#actors.set(name, new Actor(name, clients[own]!, subjects[own]!));
     }
     for (const step of steps) {
       const disagreement = await this.#step(step);
@@ -105,10 +106,7 @@ class Replay {
 
   #wanted({ actor, op, expect, completes, actionRanBy }: PlannedStep): Effects {
     const ended = { ...completes, ...(op !== 'interrupt' && !expect.blocked && { [actor]: expect }) };
-    const outcomes = Object.entries(ended).map(([name, outcome]) => [
-      name,
-      translate(this.#actors.get(name)!.call!.op, outcome, this.staging),
-    ]);
+    const outcomes = Object.entries(ended).map(([name, outcome]) => [name, translate(outcome)]);
     return { outcomes: Object.fromEntries(outcomes), actionRanBy: actionRanBy ? [actionRanBy] : [] };
   }
 

@@ -14,9 +14,10 @@ import {
   type Client,
   type Condition,
   type Lock,
-  type LockState,
+  type Task,
 } from 'zookeeper-concurrent';
 import { HookedPhaser } from '../../support/hooked-phaser.js';
+import { until } from '../../support/world.js';
 import { map } from './map.js';
 import { queue } from './queue.js';
 import type { Scenario } from './scenario.js';
@@ -29,7 +30,15 @@ export interface Subject {
   readonly queued?: () => Promise<number>;
 }
 
+/** A lock or a semaphore names only its own client's Tasks and holds, so the JDK's answer is that of all clients together. */
+export interface Fleet {
+  /** Each client's object. */
+  readonly objects: any[];
+  taskOf(actor: string): Task;
+}
+
 export interface Setting {
+  readonly fleet: Fleet;
   readonly client: Client;
   readonly path: string;
   readonly leased: boolean;
@@ -42,7 +51,7 @@ export class ActionError extends Error {}
 
 export function subjectOf(
   { primitive, args }: Scenario,
-  { client, path, leased, onAction }: Setting,
+  { client, path, leased, fleet, onAction }: Setting,
 ): Subject {
   const action = () => {
     onAction();
@@ -65,11 +74,11 @@ export function subjectOf(
     case 'ConcurrentMap':
       return map(new ConcurrentMap(client, path), onAction, ActionError);
     case 'Semaphore':
-      return semaphore(new Semaphore(client, path, args[0], { fair: args[1], leased }));
+      return semaphore(new Semaphore(client, path, args[0], { fair: args[1], leased }), fleet);
     case 'ReentrantLock':
-      return mutex(new ReentrantLock(client, path, { fair: args[0] }), foreign);
+      return mutex(new ReentrantLock(client, path, { fair: args[0] }), foreign, fleet);
     case 'ReentrantReadWriteLock':
-      return readWrite(new ReentrantReadWriteLock(client, path, { fair: args[0] }), foreign);
+      return readWrite(new ReentrantReadWriteLock(client, path, { fair: args[0] }), foreign, fleet);
     default:
       throw new Error(`unknown primitive ${primitive}`);
   }
@@ -130,13 +139,13 @@ function phaser(it: Phaser): Subject {
   };
 }
 
-function semaphore(it: Semaphore<boolean>): Subject {
+function semaphore(it: Semaphore<boolean>, fleet: Fleet): Subject {
   const state = () => firstValueFrom(it.state$);
   return {
     queued: () => it.getQueueLength(),
     ops: {
       ...plain(it, 'release', 'reducePermits', 'drainPermits', 'availablePermits'),
-      ...queueOps(it),
+      ...queueOps(it, fleet),
       acquire: ([n], options) => noResult(n === undefined ? it.acquire(options) : it.acquire(n, options)),
       acquireUninterruptibly: (args) => noResult(it.acquireUninterruptibly(...args)),
       tryAcquire: (args, options) =>
@@ -152,27 +161,25 @@ function semaphore(it: Semaphore<boolean>): Subject {
         await it.acquire(debt);
         await it.setPermits(0);
       },
-      toString: async () => `[Permits = ${(await state()).available}]`,
+      toString: () => it.availablePermits().then(() => `[${/Permits = -?\d+/.exec(String(it))}]`),
     },
   };
 }
 
-function mutex(it: ReentrantLock, foreign: Condition): Subject {
+function mutex(it: ReentrantLock, foreign: Condition, fleet: Fleet): Subject {
   return {
     queued: () => it.getQueueLength(),
     ops: {
       ...plain(it, 'isLocked'),
       ...lockOps(it, ''),
-      ...queueOps(it),
+      ...queueOps(it, fleet),
       ...conditionOps(it, it, foreign),
-      getOwner: () => ownerOf(it),
-      toString: () => describeOwner(it),
+      toString: () => describeOwner(fleet.objects),
     },
   };
 }
 
-function readWrite(it: ReentrantReadWriteLock, foreign: Condition): Subject {
-  const holders = async (mode: string) => namesOf((await firstValueFrom(it.state$)).holders, mode).length;
+function readWrite(it: ReentrantReadWriteLock, foreign: Condition, fleet: Fleet): Subject {
   return {
     queued: () => it.getQueueLength(),
     ops: {
@@ -180,13 +187,23 @@ function readWrite(it: ReentrantReadWriteLock, foreign: Condition): Subject {
       ...plain(it, 'isWriteLocked', 'isWriteLockedByCurrentThread'),
       ...lockOps(it.readLock(), 'readLock.'),
       ...lockOps(it.writeLock(), 'writeLock.'),
-      ...queueOps(it),
+      ...queueOps(it, fleet),
       ...conditionOps(it, it.writeLock(), foreign),
-      getOwner: () => ownerOf(it),
-      toString: async () =>
-        `[Write locks = ${await holders('exclusive')}, Read locks = ${await holders('shared')}]`,
-      'readLock.toString': async () => `[Read locks = ${await holders('shared')}]`,
-      'writeLock.toString': () => describeOwner(it),
+      // Gives what it last saw, once that is the JDK's count or has had long enough to become so.
+      async settledReadLockCount([wanted]) {
+        let count;
+        await until(async () => (count = await it.getReadLockCount()) === wanted, 10_000).catch(
+          () => undefined,
+        );
+        return count;
+      },
+      toString: () => `[${totalOf(fleet.objects, 'Write locks')}, ${totalOf(fleet.objects, 'Read locks')}]`,
+      'readLock.toString': () =>
+        `[${totalOf(
+          fleet.objects.map((each) => each.readLock()),
+          'Read locks',
+        )}]`,
+      'writeLock.toString': () => describeOwner(fleet.objects.map((each) => each.writeLock())),
     },
   };
 }
@@ -221,35 +238,37 @@ function conditionOps(
     'condition.signalAll': ([name]) => named(name).signalAll(),
     hasWaiters: ([name]) => it.hasWaiters(named(name)),
     getWaitQueueLength: ([name]) => it.getWaitQueueLength(named(name)),
-    getWaitingThreads: ([name]) => it.getWaitQueueLength(named(name)),
+    getWaitingThreads: async ([name]) => namesOf(await it.getWaitingThreads(named(name))),
   };
 }
 
-type Watched = Pick<ReentrantLock, 'state$'>;
-
-function queueOps(it: Watched): Record<string, Op> {
-  const waiters = async (mode?: string) => namesOf((await firstValueFrom(it.state$)).waiters, mode);
+/** It enrols the object in the fleet. */
+function queueOps(it: object, { objects, taskOf }: Fleet): Record<string, Op> {
+  objects.push(it);
+  const askAll = async (method: string, ...args: unknown[]) =>
+    (await Promise.all(objects.map((each) => each[method](...args)))).flat();
   return {
     ...plain(it, 'isFair', 'hasQueuedThreads', 'getQueueLength'),
-    hasQueuedThread: async ([name]) => (await waiters()).includes(name),
-    getQueuedThreads: () => waiters(),
-    getQueuedReaderThreads: () => waiters('shared'),
-    getQueuedWriterThreads: () => waiters('exclusive'),
+    getOwner: async () => namesOf((await askAll('getOwner')).filter(Boolean)).join() || undefined,
+    hasQueuedThread: async ([name]) => (await askAll('hasQueuedThread', name && taskOf(name))).includes(true),
+    getQueuedThreads: async () => namesOf(await askAll('getQueuedThreads')),
+    getQueuedReaderThreads: async () => namesOf(await askAll('getQueuedReaderThreads')),
+    getQueuedWriterThreads: async () => namesOf(await askAll('getQueuedWriterThreads')),
   };
 }
 
-function namesOf(participants: LockState['waiters'], mode?: string): string[] {
-  return participants
-    .filter((each) => !mode || each.mode === mode)
-    .map(({ name }) => name)
-    .sort();
+function namesOf(tasks: Task[]): string[] {
+  return tasks.map(({ name }) => name!).sort();
 }
 
-async function ownerOf(it: Watched): Promise<string | undefined> {
-  return namesOf((await firstValueFrom(it.state$)).holders, 'exclusive')[0];
+function totalOf(locks: object[], what: string): string {
+  const counts = locks.map((lock) => Number(new RegExp(`${what} = (\\d+)`).exec(String(lock))![1]));
+  return `${what} = ${counts.reduce((sum, count) => sum + count)}`;
 }
 
-async function describeOwner(it: Watched): Promise<string> {
-  const owner = await ownerOf(it);
-  return owner ? `[Locked by thread ${owner}]` : '[Unlocked]';
+function describeOwner(locks: object[]): string {
+  const held = locks.map(String).filter((text) => !text.includes('[Unlocked '));
+  return (
+    held.map((text) => `[Locked by thread ${/Locked by Task '(\w+)'/.exec(text)![1]}]`).join() || '[Unlocked]'
+  );
 }

@@ -1,1 +1,3 @@
-export const MORE_GAPS = {};
+import { bargingPermits, bargingReaders } from './barging.js';
+
+export const MORE_GAPS = { bargingReaders, bargingPermits };
