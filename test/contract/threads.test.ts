@@ -14,7 +14,7 @@ import { gate, lineAt, MODES, track, untilQueued } from '../support/waiting.js';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 
 const tasks = (...names: string[]) => names.map((name) => new Task(name));
-const namesOf = (found: Task[]) => found.map(({ name }) => name).sort();
+const namesOf = (found: Task[]) => found.map(({ name }) => name!).sort();
 const untilListed = (it, task) => until(async () => (await it.getQueuedThreads()).includes(task));
 
 const LOCKS = [
@@ -43,7 +43,7 @@ onBothEnsembles((world) => {
       const { it, twin, other, lock } = await setUp();
       const task = new Task();
       expect(await it.getOwner()).toBeUndefined();
-      await task.run(async () => void [await lock.lock(), await lock.lock()]);
+      await task.run(async () => [await lock.lock(), await lock.lock()]);
       for (let left = 2; left > 0; left--) {
         expect(await twin.getOwner()).toBe(task);
         expect(await other.getOwner()).toBeUndefined();
@@ -60,7 +60,7 @@ onBothEnsembles((world) => {
       await world.expire(zk);
       expect([await it.getOwner(), String(lock)]).toEqual([undefined, expect.stringContaining('Unlocked')]);
       await Task.run(() => lock.lock());
-      await elsewhere.delete(`${path}/${await lineAt(elsewhere, path)}`);
+      await elsewhere.delete(`${path}/${(await lineAt(elsewhere, path))[0]}`);
       expect(await it.getOwner()).toBeUndefined();
     });
 

@@ -34,7 +34,7 @@ export interface Subject {
 export interface Fleet {
   /** Each client's object. */
   readonly objects: any[];
-  taskOf(actor: string): Task;
+  readonly taskOf: (actor: string) => Task;
 }
 
 export interface Setting {
@@ -161,7 +161,7 @@ function semaphore(it: Semaphore<boolean>, fleet: Fleet): Subject {
         await it.acquire(debt);
         await it.setPermits(0);
       },
-      toString: () => it.availablePermits().then(() => `[${/Permits = -?\d+/.exec(String(it))}]`),
+      toString: () => it.availablePermits().then(() => `[${/Permits = -?\d+/.exec(String(it))![0]}]`),
     },
   };
 }
@@ -261,7 +261,7 @@ function namesOf(tasks: Task[]): string[] {
   return tasks.map(({ name }) => name!).sort();
 }
 
-function totalOf(locks: object[], what: string): string {
+function totalOf(locks: Lock[], what: string): string {
   const counts = locks.map((lock) => Number(new RegExp(`${what} = (\\d+)`).exec(String(lock))![1]));
   return `${what} = ${counts.reduce((sum, count) => sum + count)}`;
 }
