@@ -34,7 +34,7 @@ export class Wait implements Call {
   readonly #site: Site;
   readonly #left = new Cancellation();
   readonly #timeoutMs: Limits['timeoutMs'];
-  readonly #deadlineMs: number;
+  #deadlineMs: number;
   readonly #isUsers: boolean;
   readonly #stopListening: Undo;
   #stopTimer: Undo;
@@ -99,6 +99,15 @@ export class Wait implements Call {
 
   leave(reason: unknown): void {
     this.#left.cancel(reason);
+  }
+
+  /** For a call of many steps that waits for nobody: after each, it may sit out a whole outage again. */
+  renew(): void {
+    const { platform, session } = this.#site.runtime;
+    if (this.#timeoutMs !== 'once') return;
+    this.#stopTimer();
+    this.#deadlineMs = platform.now() + session.timeoutMs;
+    this.#stopTimer = platform.at(this.#deadlineMs, () => this.#overdue());
   }
 
   heedDrain(): void {

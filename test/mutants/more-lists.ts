@@ -16,6 +16,14 @@ export const MORE_LISTS = [
     named: 'in memory.*those that fit',
   },
   {
+    name: 'a long addAll gives up at the first cut',
+    file: 'primitives/queue/blocking-queue.ts',
+    from: 'place.wait.renew();',
+    to: '',
+    test: 'faults/queue-batches',
+    named: 'has lasted',
+  },
+  {
     name: 'a clear goes on into later items',
     file: 'primitives/queue/contents.ts',
     from: 'end ??= seen.tail',
@@ -28,7 +36,7 @@ export const MORE_LISTS = [
     file: 'primitives/queue/draining.ts',
     from: 'if (!(await consume(items, wait, values))) return;',
     to: 'await consume(items, wait, values);',
-    test: 'faults/drain-to',
+    test: 'faults/queue-batches',
     named: 'in memory.*never arrives',
   },
   {
@@ -36,7 +44,7 @@ export const MORE_LISTS = [
     file: 'primitives/queue/claimed.ts',
     from: 'state.reclaims > this.#reclaims ? state.reclaimed : []',
     to: '[] as number[]',
-    test: 'faults/drain-to',
+    test: 'faults/queue-batches',
     named: 'in memory.*never arrives',
   },
 ];

@@ -96,8 +96,12 @@ export class BlockingQueue<T> {
     if (values.length === 0) return false;
     let added = 0;
     const addAll = async (place: Place): Promise<void> => {
-      for (let more = 1; more > 0 && added < values.length; added += more)
-        more = await this.#nodes.add(values, added, place);
+      while (added < values.length) {
+        const more = await this.#nodes.add(values, added, place);
+        if (more === 0) return;
+        added += more;
+        place.wait.renew();
+      }
     };
     try {
       await trying(this.#site, forPut(ONCE), (wait) => Place.keep(this.#site, wait, addAll));

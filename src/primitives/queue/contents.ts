@@ -4,7 +4,7 @@
  * An item's node never changes. So if every item of one survey can still be read, they are the queue as it was then.
  */
 import { BATCH_BYTES, bytesOf, deletion } from '../../client/tree.js';
-import { calling, querying, type Wait } from '../../client/wait.js';
+import { calling, type Wait } from '../../client/wait.js';
 import type { Write } from '../../core/connection.js';
 import { isRefusal, OutcomeUnknownError } from '../../core/errors.js';
 import { itemPath, takenPath, type Ends } from '../../format/queue.js';
@@ -49,12 +49,13 @@ export function viewAll<R>(
     const views = new Map<number, R[]>();
     let most = FIRST_BATCH;
     for (let surveys = 1; ; surveys++) {
-      const items = waitingIn(await querying(site, (session) => survey(incarnation, session)));
+      const items = waitingIn(await wait.query((session) => survey(incarnation, session)));
       const unread = items.filter((item) => !views.has(item));
       let isWhole = true;
       for (let from = 0; from < unread.length;) {
         const batch = unread.slice(from, (from += most));
-        const values = await calling(site, (own) => fetchValues(incarnation, batch, own));
+        const values = await fetchValues(incarnation, batch, wait);
+        wait.renew();
         for (const [i, item] of batch.entries()) {
           const viewed = values[i] ? [view(values[i], itemPath(incarnation.folder, item))] : [];
           if (isEnough && viewed.some(isEnough)) return viewed;
@@ -95,10 +96,10 @@ export function clear(nodes: QueueNodes): Promise<void> {
     /** Items whose nodes someone else has deleted. */
     let missing = new Set<number>();
     let end: number | undefined;
-    const clearSome = async (own: Wait): Promise<boolean> => {
-      const { seen, link } = await nodes.survey(incarnation, own, true);
+    for (; ; wait.renew()) {
+      const { seen, link } = await nodes.survey(incarnation, wait, true);
       const batch = waitingIn(seen, (end ??= seen.tail), DELETES_AT_ONCE);
-      if (batch.length === 0) return false;
+      if (batch.length === 0) return;
       const step = (before: Ends) => {
         const writes: Write[] = [];
         let state = before;
@@ -113,19 +114,16 @@ export function clear(nodes: QueueNodes): Promise<void> {
         return { result: undefined, state, writes };
       };
       try {
-        await own.outcome(cell.submit(step, own, { snapshot: seen.snapshot, link }));
+        await wait.outcome(cell.submit(step, wait, { snapshot: seen.snapshot, link }));
       } catch (error) {
         // The next survey shows what became of it.
-        if (error instanceof OutcomeUnknownError && !own.hasLeft) return true;
+        if (error instanceof OutcomeUnknownError && !wait.hasLeft) continue;
         if (!isRefusal(error, 'NO_NODE')) throw error;
-        const stats = await own.query((session) =>
+        const stats = await wait.query((session) =>
           Promise.all(batch.map((item) => session.read('exists', itemPath(folder, item)))),
         );
         missing = new Set(batch.filter((_, i) => !stats[i]));
       }
-      return true;
-    };
-    // Each batch may sit out an outage of its own.
-    while (await calling(site, clearSome));
+    }
   });
 }

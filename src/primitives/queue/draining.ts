@@ -64,9 +64,8 @@ export function drain<T>(nodes: QueueNodes, codec: ValueCodec<T>, sink: T[], mos
 
   return calling(site, async (wait) => {
     const first = await nodes.cell.query(survey, wait);
-    let mayBeMore = first !== undefined && sizeOf(first) > 0;
-    // Each batch may sit out an outage of its own.
-    while (mayBeMore && moved < most) mayBeMore = await calling(site, (own) => moveSome(first!.tail, own));
+    if (!first || sizeOf(first) === 0) return 0;
+    while (moved < most && (await moveSome(first.tail, wait))) wait.renew();
     return moved;
   });
 }

@@ -1,4 +1,4 @@
-/** A `drainTo` that is cut off as it removes its items. */
+/** Calls that move many of a queue's items, cut off on the way. */
 import { describe, expect, test } from 'vitest';
 import { BlockingQueue, OutcomeUnknownError } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../src/client/runtime.js';
@@ -35,6 +35,18 @@ describe('on ZooKeeper', () => {
     expect([sink, error.item]).toEqual([upTo(96), upTo(180).slice(96)]);
     proxy.accept();
     await expect.poll(() => theirs.toArray()).toEqual(error.item);
+  });
+
+  test('an addAll that has lasted longer than a session timeout still sits out a cut', async () => {
+    const zk = await world.connect({ sessionTimeout: 3000 });
+    const queue = new BlockingQueue<string>(zk, world.path());
+    const proxy = world.proxyOf(zk);
+    await queue.add('first');
+    proxy.delay(200);
+    const trap = proxy.dropReply(({ steps }) => steps.some(({ path }) => path.endsWith('/items/17')));
+    void trap.reached.then(() => proxy.delay(0));
+    expect(await queue.addAll(upTo(18).map(() => 'x'.repeat(40_000)))).toBe(true);
+    expect([trap.sprung, await queue.size()]).toEqual([true, 19]);
   });
 
   test('does not put back the items that another has taken since', async () => {
