@@ -1,4 +1,5 @@
 /** What java.util.concurrent.ConcurrentMap promises, and what a map on ZooKeeper adds. */
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -17,7 +18,7 @@ import { repeat } from '../faults/calls.js';
 import { neighboursOf, nodeOf, nodesAt, sharedMap } from '../support/map-nodes.js';
 import { duringCut, record, upTo } from '../support/recording.js';
 import { roundTrips } from '../support/waiting.js';
-import { onBothEnsembles, until } from '../support/world.js';
+import { onBothEnsembles, until, useMemoryWorld } from '../support/world.js';
 
 const DATES = { encode: (date: Date) => date.toISOString(), decode: (data) => new Date(String(data)) };
 const RAW = { encode: (text: string) => text, decode: String };
@@ -60,6 +61,34 @@ test('a name gives its key back, unless the key is long', () => {
     expect(keyOf(name)).toBe(name.includes('~') ? undefined : key);
   });
   fc.assert(property, { seed: 1, numRuns: 2000 });
+});
+
+describe('in memory a burst of more calls than may be under way', () => {
+  const world = useMemoryWorld();
+  const BURST = 5000;
+
+  test('begins a part at a time, in order, and each in its own async context', async () => {
+    const [map] = (await sharedMap<number>(world, 1)).maps;
+    const storage = new AsyncLocalStorage<number>();
+    let [begun, begunAtFirstResult] = [0, 0];
+    const seen = await repeat(BURST, async (i) => {
+      const before = await storage.run(i, () =>
+        map.compute('k', (_, value = -1) => (begun++, value + 1 === storage.getStore() ? value + 1 : -1)),
+      );
+      begunAtFirstResult ||= begun;
+      return before;
+    });
+    expect([seen, begunAtFirstResult]).toEqual([upTo(BURST), 4096]);
+  });
+
+  test('is waited for by a drain, and ended by a close', async () => {
+    const { clients, maps } = await sharedMap<number>(world, 3);
+    const drained = repeat(BURST, () => maps[0].merge('k', 1, sum));
+    await Promise.all([drained, clients[0].close({ drain: 60_000 })]);
+    const closed = repeat(BURST, () => maps[1].merge('k', 1, sum).catch(({ code }) => code));
+    await clients[1].close();
+    expect([new Set(await closed), await maps[2].get('k')]).toEqual([new Set(['CLOSED']), BURST]);
+  });
 });
 
 onBothEnsembles((world) => {

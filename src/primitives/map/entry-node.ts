@@ -6,9 +6,7 @@
  * this is what it was before the read. If it is not, some other key may be the reason. The writer then reads behind
  * a pin, an ephemeral child that goes when the node does, and checks that instead. So other keys delay it once at most.
  */
-import PQueue from 'p-queue';
 import { failed } from '../../client/replies.js';
-import type { Runtime } from '../../client/runtime.js';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
 import { creation, deletion, replacement } from '../../client/tree.js';
@@ -31,11 +29,7 @@ import {
 } from '../../format/map.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
 import { fitted, type Basis, type Register, type Swap } from '../../synchronizer/cell/register.js';
-
-/** Each has a receipt, and a client may have only so many ephemeral nodes. */
-const MAX_ATTEMPTS_UNDER_WAY = 256;
-
-const attempts = new WeakMap<Runtime, PQueue>();
+import { attemptsOf } from './backlog.js';
 
 /** One life of a map. */
 export type MapLife = Incarnation<object>;
@@ -160,9 +154,7 @@ export class EntryNode implements Register<Slot, Seen> {
   }
 
   pace(attempt: () => Promise<void>): Promise<void> {
-    const { runtime } = this.site;
-    if (!attempts.has(runtime)) attempts.set(runtime, new PQueue({ concurrency: MAX_ATTEMPTS_UNDER_WAY }));
-    return attempts.get(runtime)!.add(attempt);
+    return attemptsOf(this.site.runtime).add(attempt);
   }
 
   tidy(): void {

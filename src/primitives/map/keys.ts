@@ -8,6 +8,7 @@ import { toNodeName } from '../../format/node-name.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 import { Combiner, type Change } from '../../synchronizer/cell/combiner.js';
 import { guarded } from '../../synchronizer/cell/guarded.js';
+import { admitted } from './backlog.js';
 import { EntryNode, type MapLife, type Slot } from './entry-node.js';
 
 /** Gives what is to stand in place of an entry, which may be that entry. It must be pure. */
@@ -17,6 +18,9 @@ export interface Decided {
   readonly before: StoredEntry | undefined;
   readonly after: StoredEntry | undefined;
 }
+
+/** It gets no node if there is no map. */
+type Start<T> = (node: EntryNode | undefined) => Promise<T>;
 
 /** By map and key, the last call that is waiting for its object to find the map. It gives whether there is one. */
 const arriving = perClient<Promise<boolean>>();
@@ -70,14 +74,12 @@ export class Keys {
     );
   }
 
+  #enter<T>(key: string, wait: Wait, mayCreate: boolean, start: Start<T>, guard?: Guard): Promise<T> {
+    return admitted(this.site.runtime, wait, () => this.#begin(key, wait, mayCreate, start, guard));
+  }
+
   /** Calls `start` once this object has looked for the map, and the client's earlier calls on the key have started. */
-  async #enter<T>(
-    key: string,
-    wait: Wait,
-    mayCreate: boolean,
-    start: (node: EntryNode | undefined) => Promise<T>,
-    guard?: Guard,
-  ): Promise<T> {
+  async #begin<T>(key: string, wait: Wait, mayCreate: boolean, start: Start<T>, guard?: Guard): Promise<T> {
     const name = toNodeName(key);
     const table = arriving(this.site.runtime);
     const place = `${this.site.path}/${name}`;
