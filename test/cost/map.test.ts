@@ -32,6 +32,7 @@ test.each([10, 2000])('each call costs the same in a map of %i', async (size) =>
     'put of a new key': () => map.put('new', -1),
     remove: () => map.remove('2'),
     'computeIfAbsent of a present key': () => map.computeIfAbsent('3', () => -1),
+    'computeIfAbsent of an absent key': () => map.computeIfAbsent('computed', () => -1),
     '100 merges together': () => repeat(100, () => map.merge('4', 1, (a, b) => a + b)),
     size: () => map.size(),
     keySet: () => map.keySet(),
@@ -45,6 +46,7 @@ test.each([10, 2000])('each call costs the same in a map of %i', async (size) =>
     'put of a new key': { reads: 2, writes: 1 },
     remove: { reads: 2, writes: 1 },
     'computeIfAbsent of a present key': { reads: 1, writes: 0 },
+    'computeIfAbsent of an absent key': { reads: 13, writes: 6 },
     '100 merges together': { reads: 2, writes: 1 },
     size: { reads: 65, writes: 0 },
     keySet: { reads: 65, writes: 0 },
@@ -56,11 +58,11 @@ test.each([10, 2000])('each call costs the same in a map of %i', async (size) =>
     await remote.put('newer', -1);
     await expect.poll(() => seen.latest()!.get('newer')).toBe(-1);
   };
-  expect([await costOf(zk, change), seen.latest()!.size]).toEqual([{ reads: 2, writes: 0 }, size + 1]);
+  expect([await costOf(zk, change), seen.latest()!.size]).toEqual([{ reads: 2, writes: 0 }, size + 2]);
   await remote.destroy();
 });
 
-test("one client's callers of computeIfAbsent share a node, and all leave at one event", async () => {
+test("one client's callers of computeIfAbsent share a node, and their writes do not grow with their number", async () => {
   const { clients, path, maps } = await sharedMap<string>(world, 2);
   const value = gate<string>();
   const runner = maps[0].computeIfAbsent('k', () => value.opened);
