@@ -9,14 +9,14 @@ onBothEnsembles((world) => {
   test('a reference with no initial value starts as null, and a look creates nothing', async () => {
     const [zk, path] = [await world.connect(), world.path()];
     const empty = new AtomicReference<string>(zk, path);
-    expectTypeOf(empty.get).returns.resolves.toEqualTypeOf<string | null>();
+    expectTypeOf(await empty.get()).toEqualTypeOf<string | null>();
     expect([await empty.get(), Boolean(await zk.exists(path))]).toEqual([null, false]);
     expect([await empty.compareAndSet('a', 'b'), await empty.compareAndSet(null, 'a')]).toEqual([
       false,
       true,
     ]);
     const named = new AtomicReference<string>(zk, path, 'unused');
-    expectTypeOf(named.get).returns.resolves.toEqualTypeOf<string>();
+    expectTypeOf(await named.get()).toEqualTypeOf<string>();
     expect([await named.get(), await empty.getAndSet(null), await empty.get()]).toEqual(['a', 'a', null]);
     expect([empty instanceof AtomicReference, empty.constructor.name]).toEqual([true, 'AtomicReference']);
   });

@@ -140,7 +140,7 @@ onBothEnsembles((world) => {
       const takes = [other.take(), queue.take()];
       await untilInLine(zk, `${path}/~takers-*`, 2);
       await queue.addAll([1, 2]);
-      expect((await Promise.all(takes)).sort()).toEqual([1, 2]);
+      expect((await Promise.all(takes)).sort((x, y) => x - y)).toEqual([1, 2]);
     });
   });
 
@@ -188,7 +188,7 @@ onBothEnsembles((world) => {
     ['clear', (queue: BlockingQueue<any>) => queue.clear()],
   ])('%s', (_, empty) => {
     test('wakes the waiting putters, and leaves what they add', async () => {
-      const { queue, other, zk, path } = await setUp(upTo(700), { capacity: 700 });
+      const { queue, other, zk, path } = await setUp(upTo(2500), { capacity: 2500 });
       const puts = [other.put('a'), other.put('b')];
       await untilInLine(zk, `${path}/~putters-*`, 1);
       await empty(queue);

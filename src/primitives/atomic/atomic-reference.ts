@@ -31,8 +31,6 @@ export const AtomicReference: {
   new <T = unknown>(client: Client, path: string): AtomicReference<T | null>;
   /** Does no I/O. `initial` counts only if this object's first use creates the reference. */
   new <T>(client: Client, path: string, initial: T, options?: CodecOptions<T>): AtomicReference<T>;
-  /** What every reference inherits. */
-  readonly prototype: AtomicReference<any>;
 } = class AtomicReference<T> extends Atomic<T> {
   constructor(client: Client, path: string, ...rest: [initial?: T, options?: CodecOptions<T>]) {
     const site = siteOf(client, path);

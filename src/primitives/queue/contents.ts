@@ -8,6 +8,7 @@ import { calling, type Wait } from '../../client/wait.js';
 import type { Write } from '../../core/connection.js';
 import { isRefusal, OutcomeUnknownError } from '../../core/errors.js';
 import { itemPath, takenPath, type Ends } from '../../format/queue.js';
+import type { Step } from '../../synchronizer/cell/combiner.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
 import { nextOut, survey, type QueueNodes, type Survey } from './nodes.js';
 
@@ -100,7 +101,7 @@ export function clear(nodes: QueueNodes): Promise<void> {
       const { seen, link } = await nodes.survey(incarnation, wait, true);
       const batch = waitingIn(seen, (end ??= seen.tail), DELETES_AT_ONCE);
       if (batch.length === 0) return;
-      const step = (before: Ends) => {
+      const step = (before: Ends): Step<Ends, void> => {
         const writes: Write[] = [];
         let state = before;
         for (let bytes = 0, next; bytes < BATCH_BYTES / 2 && (next = nextOut(state, seen));) {

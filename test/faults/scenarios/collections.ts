@@ -30,7 +30,7 @@ export const collections: Record<string, Scenario> = {
     const sinks: number[][] = [[], []];
     const counts = await Promise.all([a.drainTo(sinks[0]!, 3), b.drainTo(sinks[1]!, 3)]);
     expect(counts).toEqual(sinks.map(({ length }) => length));
-    expect([sinks.flat().sort(), await seen.size()]).toEqual([upTo(5), 0]);
+    expect([sinks.flat().sort((x, y) => x - y), await seen.size()]).toEqual([upTo(5), 0]);
     await seen.destroy();
   },
 };

@@ -92,7 +92,8 @@ async function drains(stage: Stage, dice: Dice): Promise<void> {
     const taken = new Set(sink.map(String));
     auditor.insist(taken.size === sink.length, 'queue', `an item was drained twice: ${sink.join(' ')}`);
     const known = new Set([...taken, ...inDoubt.map(String)]);
-    for (const item of story.added) auditor.insist(known.has(String(item)), 'queue', `${item} vanished`);
+    for (const item of story.added)
+      auditor.insist(known.has(String(item)), 'queue', `${item.join()} vanished`);
     await auditor.call(stage.path, { op: 'destroy' }, () => story.queueOf(auditor).destroy());
   });
 }
@@ -109,10 +110,12 @@ async function clears(stage: Stage, dice: Dice): Promise<void> {
   await stage.persist((actor) =>
     story.call(actor, 'toArray', async (queue) => {
       const left = new Set((await story.look(actor, queue)).map(String));
-      for (const item of before) actor.insist(!left.has(String(item)), 'queue', `${item} outlived a clear`);
-      for (const item of story.added) actor.insist(left.has(String(item)), 'queue', `${item} vanished`);
+      for (const item of before)
+        actor.insist(!left.has(String(item)), 'queue', `${item.join()} outlived a clear`);
+      for (const item of story.added)
+        actor.insist(left.has(String(item)), 'queue', `${item.join()} vanished`);
       const [last] = story.added.slice(-1);
-      if (last) actor.insist(await queue.contains(last), 'queue', `${last} is not found`);
+      if (last) actor.insist(await queue.contains(last), 'queue', `${last.join()} is not found`);
     }),
   );
   stage.world.atTheEnd(async (auditor) => {
