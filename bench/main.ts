@@ -2,14 +2,14 @@
 import { readOptions, USAGE } from './options.js';
 import { progress } from './report.js';
 import { Rig } from './rig/rig.js';
-import { compare } from './sections/compare.js';
+import { compare, young } from './sections/compare.js';
 import { growth } from './sections/growth.js';
 import { limiter } from './sections/limiter.js';
 import { memory } from './sections/memory.js';
 import { setup } from './sections/setup.js';
 import { starvation } from './sections/starvation.js';
 
-const sections = { compare, starvation, growth, limiter, memory };
+const sections = { compare, young, starvation, growth, limiter, memory };
 
 try {
   const options = readOptions(process.argv.slice(2));

@@ -1,14 +1,15 @@
 import { parseArgs } from 'node:util';
 import { LINKS, WORKLOADS, type Link, type Side, type Workload } from './workloads.js';
 
-const SECTIONS = ['compare', 'starvation', 'growth', 'limiter', 'memory'] as const;
+const SECTIONS = ['compare', 'young', 'starvation', 'growth', 'limiter', 'memory'] as const;
 export type Section = (typeof SECTIONS)[number];
 
 export const USAGE = `Usage: npm run bench -- [NAME...] [flags]
 
 A name is a workload or a section. With none, everything runs.
   Workloads       ${WORKLOADS.map(({ name }) => name).join(' ')}
-  Sections        compare (every workload), starvation, growth, limiter, memory
+  Sections        compare (every workload), young, starvation, growth, limiter, memory
+Workloads alone mean compare. Beside young they narrow it, as in "young W7".
 
   --rounds N      interleaved rounds (3)
   --seconds S     length of one run (0.75)
@@ -68,10 +69,13 @@ export function readOptions(args: string[]): Options {
 
   const isNamed = (name: string): boolean => names.length === 0 || names.includes(name);
   const isWanted = (side: Side): boolean => side === 'default' || !values[`no-${side}`];
-  const workloads = WORKLOADS.filter(({ name }) => isNamed(name) || isNamed('compare'));
+  const picked = WORKLOADS.filter(({ name }) => names.includes(name));
+  const workloads = picked.length === 0 && (isNamed('compare') || isNamed('young')) ? WORKLOADS : picked;
   return {
     help: values.help,
-    sections: SECTIONS.filter((section) => (section === 'compare' ? workloads.length > 0 : isNamed(section))),
+    sections: SECTIONS.filter(
+      (section) => isNamed(section) || (section === 'compare' && picked.length > 0 && !isNamed('young')),
+    ),
     workloads: workloads.map((workload) => ({ ...workload, sides: workload.sides.filter(isWanted) })),
     links,
     rounds: numberOf('rounds', values.rounds, 1, 'whole number'),

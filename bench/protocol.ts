@@ -3,7 +3,7 @@
  * Each command is a line of words on stdin, answered by a line of JSON on stdout, which is `{ error }` on failure.
  *
  *     prepare SHAPE CLIENTS TASKS HOLD_MS ADDRESS ROOT MODE    connects and sets up, untimed
- *     run SECONDS                                              gives a `Timing`
+ *     run SECONDS [OPS]                                        gives a `Timing`; ends early after that many operations
  *     finish                                                   checks the totals and disconnects
  *     profile FILE                                             Node only: profiles the next run
  *
@@ -46,6 +46,8 @@ export interface Job extends Load {
   readonly fair: boolean;
   /** Whether to use `withLock` and `withPermits`, instead of acquiring and releasing. */
   readonly scoped: boolean;
+  /** Whether the objects' first use, which attaches them to their path, is timed too. */
+  readonly young: boolean;
 }
 
 /** One hold, on the monotonic clock that a machine's processes share. */

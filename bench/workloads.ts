@@ -12,6 +12,8 @@ export interface Workload {
   readonly sides: readonly Side[];
   /** What Curator runs, if that is not `load`. */
   readonly curatorLoad?: Load;
+  /** How many operations a round of the `young` section has, if it runs this workload. */
+  readonly firstOps?: number;
 }
 
 const ALL: Side[] = ['default', 'fair', 'curator', 'redis'];
@@ -22,6 +24,7 @@ export const WORKLOADS: readonly Workload[] = [
   {
     name: 'W1',
     title: 'free lock',
+    firstOps: 200,
     load: { shape: 'lock', clients: 1, tasks: 1 },
     sides: ALL,
   },
@@ -58,12 +61,14 @@ export const WORKLOADS: readonly Workload[] = [
   {
     name: 'W6',
     title: 'barrier',
+    firstOps: 20,
     load: { shape: 'barrier', clients: 16, tasks: 1 },
     sides: PAIR,
   },
   {
     name: 'W7',
     title: '1,000 count-downs at once',
+    firstOps: 1000,
     load: { shape: 'countDownBurst', clients: 8, tasks: 125 },
     curatorLoad: ONE_AT_A_TIME,
     sides: PAIR,
@@ -71,6 +76,7 @@ export const WORKLOADS: readonly Workload[] = [
   {
     name: 'W7s',
     title: 'count-downs one at a time',
+    firstOps: 1000,
     load: ONE_AT_A_TIME,
     sides: PAIR,
   },
@@ -81,7 +87,7 @@ export const WORKLOADS: readonly Workload[] = [
     sides: ALL,
   },
   { name: 'A1', title: 'counter', load: { shape: 'counter', clients: 8, tasks: 1 }, sides: PAIR },
-  { name: 'Q1', title: 'queue', load: { shape: 'queue', clients: 4, tasks: 1 }, sides: PAIR },
+  { name: 'Q1', title: 'queue', firstOps: 200, load: { shape: 'queue', clients: 4, tasks: 1 }, sides: PAIR },
   { name: 'Q2', title: 'busy queue', load: { shape: 'queue', clients: 4, tasks: 16 }, sides: PAIR },
   { name: 'T1', title: 'topic', load: { shape: 'topic', clients: 4, tasks: 1 }, sides: ['default'] },
   { name: 'T2', title: 'busy topic', load: { shape: 'topic', clients: 4, tasks: 64 }, sides: ['default'] },

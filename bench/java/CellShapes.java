@@ -39,9 +39,9 @@ final class CellShapes {
         Set<Long> given = ConcurrentHashMap.newKeySet();
         for (CuratorFramework client : trial.clients) {
             var counter = new DistributedAtomicLong(client, trial.root + "/count", new RetryNTimes(0, 0));
-            counter.initialize(initial);
+            Trial.Step first = trial.attach(() -> counter.initialize(initial));
             for (int task = 0; task < trial.tasks; task++) {
-                trial.loop(() -> {
+                trial.loop(first, () -> {
                     long startNanos = System.nanoTime();
                     AtomicValue<Long> result;
                     do result = counter.add(delta);
@@ -61,8 +61,8 @@ final class CellShapes {
         AtomicLong next = new AtomicLong();
         for (CuratorFramework client : trial.clients) {
             var queue = new SimpleDistributedQueue(client, trial.root);
-            // The first use makes sure of the path, which is not to be timed.
-            queue.peek();
+            // The first use makes sure of the path.
+            if (!trial.young) queue.peek();
             for (int task = 0; task < trial.tasks; task++) {
                 trial.loop(() -> {
                     long startNanos = System.nanoTime();

@@ -7,7 +7,7 @@ public final class CuratorDriver {
             switch (words[0]) {
                 case "prepare" -> prepare(words);
                 case "run" -> {
-                    return trial.run(Double.parseDouble(words[1]));
+                    return trial.run(Double.parseDouble(words[1]), words.length > 2 ? Integer.parseInt(words[2]) : Integer.MAX_VALUE);
                 }
                 case "finish" -> trial.finish();
                 default -> throw new IllegalArgumentException("unknown command " + words[0]);
@@ -18,7 +18,7 @@ public final class CuratorDriver {
 
     private static void prepare(String[] words) throws Exception {
         int clients = Integer.parseInt(words[2]), tasks = Integer.parseInt(words[3]);
-        trial = new Trial(clients, tasks, Integer.parseInt(words[4]), words[5], words[6]);
+        trial = new Trial(clients, tasks, Integer.parseInt(words[4]), words[5], words[6], words[7].contains("young"));
         switch (words[1]) {
             case "lock" -> LockShapes.lock(trial);
             case "keys" -> LockShapes.keys(trial);

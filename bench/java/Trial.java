@@ -20,14 +20,19 @@ final class Trial {
     final List<CuratorFramework> clients = new ArrayList<>();
     final int tasks, holdMs;
     final String root;
+    final boolean young;
     private final List<Step> checks = new ArrayList<>();
     private final Queue<Long> waitsNanos = new ConcurrentLinkedQueue<>();
     private final CountDownLatch go = new CountDownLatch(1);
     private final AtomicInteger unfinished = new AtomicInteger();
     private final CompletableFuture<Void> done = new CompletableFuture<>();
+    private final AtomicInteger ops = new AtomicInteger();
     private volatile long deadlineNanos;
+    private volatile int mostOps;
 
-    Trial(int sessions, int tasks, int holdMs, String address, String root) throws InterruptedException {
+    Trial(int sessions, int tasks, int holdMs, String address, String root, boolean young)
+            throws InterruptedException {
+        this.young = young;
         this.tasks = tasks;
         this.holdMs = holdMs;
         this.root = root;
@@ -48,11 +53,11 @@ final class Trial {
     }
 
     int ops() {
-        return waitsNanos.size();
+        return ops.get();
     }
 
     boolean isTimeUp() {
-        return System.nanoTime() - deadlineNanos >= 0;
+        return ops() >= mostOps || System.nanoTime() - deadlineNanos >= 0;
     }
 
     /** Starts a thread now, so that starting it is not timed. It waits for {@link #run}. */
@@ -71,7 +76,19 @@ final class Trial {
 
     /** Adds a task that repeats a step until the time is up. */
     void loop(Step step) {
+        loop(() -> {}, step);
+    }
+
+    /** Takes an object's first use now, unless it is to be measured. Gives what is left for the object's tasks to do. */
+    Step attach(Step firstUse) throws Exception {
+        if (young) return firstUse;
+        firstUse.run();
+        return () -> {};
+    }
+
+    void loop(Step first, Step step) {
         once(() -> {
+            first.run();
             do step.run();
             while (!isTimeUp());
         });
@@ -84,9 +101,11 @@ final class Trial {
     /** Counts one operation, whose wait ends now. */
     void record(long startNanos) {
         waitsNanos.add(System.nanoTime() - startNanos);
+        ops.incrementAndGet();
     }
 
-    String run(double seconds) throws Exception {
+    String run(double seconds, int mostOps) throws Exception {
+        this.mostOps = mostOps;
         long startNanos = System.nanoTime();
         deadlineNanos = startNanos + (long) (seconds * 1e9);
         go.countDown();

@@ -1,4 +1,4 @@
-/** The workloads of the primitives that keep a state. Each object attaches before the timing starts. */
+/** The workloads of the primitives that keep a state.  */
 import assert from 'node:assert/strict';
 import {
   AtomicLong,
@@ -37,7 +37,7 @@ function meetAgainAndAgain(trial: Trial, meetings: (() => Promise<unknown>)[]): 
 
 export async function barrier(trial: Trial, clients: Client[]): Promise<void> {
   const barriers = clients.map((client) => new CyclicBarrier(client, trial.job.root, clients.length));
-  await Promise.all(barriers.map((each) => each.isBroken()));
+  await trial.attach(barriers, (each) => each.isBroken());
   meetAgainAndAgain(
     trial,
     barriers.map((each) => () => each.await()),
@@ -46,7 +46,7 @@ export async function barrier(trial: Trial, clients: Client[]): Promise<void> {
 
 export async function phaser(trial: Trial, clients: Client[]): Promise<void> {
   const phasers = clients.map((client) => new Phaser(client, trial.job.root, clients.length));
-  await Promise.all(phasers.map((each) => each.getPhase()));
+  await trial.attach(phasers, (each) => each.getPhase());
   meetAgainAndAgain(
     trial,
     phasers.map((each) => () => each.arriveAndAwaitAdvance()),
@@ -68,7 +68,7 @@ export async function limiter(trial: Trial, clients: Client[]): Promise<void> {
 
 async function openLatches(trial: Trial, clients: Client[]): Promise<CountDownLatch[]> {
   const latches = clients.map((client) => new CountDownLatch(client, trial.job.root, COUNT));
-  await Promise.all(latches.map((latch) => latch.getCount()));
+  await trial.attach(latches, (latch) => latch.getCount());
   trial.check(async () => assert.equal(await latches[0]!.getCount(), COUNT - trial.ops));
   return latches;
 }
@@ -89,7 +89,7 @@ export async function countDownBurst(trial: Trial, clients: Client[]): Promise<v
 
 export async function counter(trial: Trial, clients: Client[]): Promise<void> {
   const counters = clients.map((client) => new AtomicLong(client, trial.job.root));
-  await Promise.all(counters.map((each) => each.get()));
+  await trial.attach(counters, (each) => each.get());
   const given = new Set<bigint>();
   trial.loopEach(counters, async (each) => given.add(await trial.timed(() => each.incrementAndGet())));
   trial.check(async () => {
@@ -101,7 +101,7 @@ export async function counter(trial: Trial, clients: Client[]): Promise<void> {
 /** Each task puts an item and takes one, so the queue's length is the same for a fast side and a slow one. */
 export async function queue(trial: Trial, clients: Client[]): Promise<void> {
   const queues = clients.map((client) => new BlockingQueue<number>(client, trial.job.root));
-  await Promise.all(queues.map((each) => each.size()));
+  await trial.attach(queues, (each) => each.size());
   const untaken = new Set<number>();
   let next = 0;
   trial.loopEach(queues, (each) =>

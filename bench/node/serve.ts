@@ -29,14 +29,15 @@ export function serve<C>(
         root,
         fair: mode.includes('fair'),
         scoped: mode.includes('scoped'),
+        young: mode.includes('young'),
       });
       await prepare(trial, await trial.open(() => connect(address), close));
     },
     async profile(...words) {
       endProfile = await startProfile(words.join(' '));
     },
-    async run(seconds) {
-      const elapsed = await trial.run(Number(seconds));
+    async run(seconds, ops = 'Infinity') {
+      const elapsed = await trial.run(Number(seconds), Number(ops));
       await endProfile?.();
       endProfile = undefined;
       return trial.timing(elapsed);

@@ -11,6 +11,7 @@ export class Trial {
   readonly #closers: (() => unknown)[] = [];
   readonly #waitsMs: number[] = [];
   #deadlineMs = 0;
+  #mostOps = Infinity;
 
   constructor(job: Job) {
     this.job = job;
@@ -21,7 +22,7 @@ export class Trial {
   }
 
   get isTimeUp(): boolean {
-    return performance.now() >= this.#deadlineMs;
+    return this.ops >= this.#mostOps || performance.now() >= this.#deadlineMs;
   }
 
   /** Opens the job's clients, which `finish` closes. */
@@ -29,6 +30,11 @@ export class Trial {
     const clients = await Promise.all(times(this.job.clients, connect));
     this.#closers.push(...clients.map((client) => () => close(client)));
     return clients;
+  }
+
+  /** Uses each object once before the timing starts, unless that first use is what is to be measured. */
+  async attach<T>(objects: readonly T[], use: (object: T) => Promise<unknown>): Promise<void> {
+    if (!this.job.young) await Promise.all(objects.map(use));
   }
 
   once(task: () => Promise<unknown>): void {
@@ -65,7 +71,8 @@ export class Trial {
   }
 
   /** Gives how many seconds the tasks took. */
-  async run(seconds: number): Promise<number> {
+  async run(seconds: number, mostOps: number): Promise<number> {
+    this.#mostOps = mostOps;
     const startMs = performance.now();
     this.#deadlineMs = startMs + seconds * 1000;
     await Promise.all(this.#tasks.map((task) => task()));

@@ -21,6 +21,8 @@ export interface Run {
   readonly side: Side;
   readonly link: Link;
   readonly seconds: number;
+  /** Makes this a young run: it times the objects' first use too, and ends after about so many operations. */
+  readonly firstOps?: number;
   /** Names the run's CPU profile. A run without one is never profiled. */
   readonly label?: string;
 }
@@ -109,9 +111,9 @@ export class Rig implements AsyncDisposable {
     return root;
   }
 
-  async prepare(driver: Child, { load, side, link }: Run, root: string): Promise<void> {
+  async prepare(driver: Child, { load, side, link, firstOps }: Run, root: string): Promise<void> {
     const port = (side === 'redis' ? this.#redisPorts : this.#zooKeeperPorts)[link]!;
-    const mode = `${side}${this.options.scoped ? ',scoped' : ''}`;
+    const mode = [side, this.options.scoped && 'scoped', firstOps && 'young'].filter(Boolean).join(',');
     const { shape, clients, tasks, holdMs = 0 } = load;
     await driver.ask(['prepare', shape, clients, tasks, holdMs, `127.0.0.1:${port}`, root, mode]);
   }
@@ -124,7 +126,10 @@ export class Rig implements AsyncDisposable {
       await driver.ask(['profile', resolve(profileFolder, `${run.label}.cpuprofile`)]);
     }
     const counted = await startCounting(this.zooKeeper);
-    const timing = await driver.ask<Timing>(['run', run.seconds], run.seconds);
+    const timing = await driver.ask<Timing>(
+      ['run', run.seconds, ...(run.firstOps ? [run.firstOps] : [])],
+      run.seconds,
+    );
     await sleep(SETTLE_MS);
     const counters = await counted();
     await driver.ask(['finish']);

@@ -34,15 +34,22 @@ function loadOf(workload: Workload, side: Side): Load {
   return (side === 'curator' && workload.curatorLoad) || workload.load;
 }
 
-async function runRounds(rig: Rig, workload: Workload, link: Link): Promise<Samples> {
-  const { rounds, seconds } = rig.options;
+async function runRounds(rig: Rig, workload: Workload, link: Link, firstOps?: number): Promise<Samples> {
+  const { rounds, seconds } = firstOps ? { rounds: 2 * rig.options.rounds + 1, seconds: 10 } : rig.options;
   const samples: Samples = new Map(workload.sides.map((side) => [side, []]));
   for (let round = 1; round <= rounds; round++) {
     // Alternating the order cancels a steady drift in the machine's speed.
     for (const side of round % 2 === 1 ? workload.sides : workload.sides.toReversed()) {
       if (side === 'redis' && round > 1) continue;
       const label = `${workload.name}-${link}-${side}-${round}`;
-      const sample = await rig.measure({ load: loadOf(workload, side), side, link, seconds, label });
+      const sample = await rig.measure({
+        load: loadOf(workload, side),
+        side,
+        link,
+        seconds,
+        firstOps,
+        label,
+      });
       samples.get(side)!.push(sample);
       progress(
         `${workload.name} ${link}, round ${round}/${rounds}, ${NAMES[side]}: ${figure(rate(sample))} ops/s`,
@@ -92,4 +99,18 @@ export async function compare(rig: Rig): Promise<void> {
     for (const [link, done] of rows) if (done.length > 0) printSection(TITLES[link], table(HEAD, done));
   }
   console.log(`${LEGEND}\n`);
+}
+
+/** Each round is the first operations of new clients on a new path, their first use included. */
+export async function young(rig: Rig): Promise<void> {
+  const rows: string[][] = [];
+  for (const each of rig.options.workloads.filter(({ firstOps }) => firstOps)) {
+    const workload = {
+      ...each,
+      sides: each.sides.filter((side) => side === 'default' || side === 'curator'),
+    };
+    for (const side of workload.sides) await rig.warmUp(loadOf(workload, side), side);
+    rows.push(...rowsOf(workload, await runRounds(rig, workload, 'direct', workload.firstOps)));
+  }
+  printSection('New clients', table(HEAD, rows));
 }
