@@ -25,10 +25,10 @@ const RAW = { encode: (text: string) => text, decode: String };
 const sum = (a: number, b: number) => a + b;
 
 const ODD_KEYS = [
-  ...['a/b', '/', '.', '..', '~state', '~new', '%', '%2F', '%u0041', 'A', 'a', ' ', '\0', '\n', '__proto__'],
-  ...['lock-0000000001', '🙂', 'é', 'e\u0301', '\ud800', '\udc00\ud800', '\ufeff', '\ufffd'],
-  ...['x'.repeat(255), 'x'.repeat(256), `${'x'.repeat(255)}y`, '🙂'.repeat(256), '/'.repeat(256)],
-];
+  ['a/b', '/', '.', '..', '~state', '~new', '%', '%2F', '%u0041', 'A', 'a', ' ', '\0', '\n', '__proto__'],
+  ['lock-0000000001', '🙂', 'é', 'e\u0301', '\ud800', '\udc00\ud800', '\ufeff', '\ufffd'],
+  ['x'.repeat(255), 'x'.repeat(256), `${'x'.repeat(255)}y`, '🙂'.repeat(256), '/'.repeat(256)],
+].flat();
 
 /** Each changes a map that has `a: 1`, with the options last. */
 const WRITES = {
@@ -55,7 +55,7 @@ const READS = {
 };
 
 test('a name gives its key back, unless the key is long', () => {
-  const unit = fc.oneof(fc.constantFrom(...'%u0D8F~./'), fc.nat(0xffff).map(String.fromCharCode));
+  const unit = fc.oneof(fc.constantFrom(...'%u0D8F~./'.split('')), fc.nat(0xffff).map(String.fromCharCode));
   const property = fc.property(fc.string({ unit, minLength: 1, maxLength: 90, size: 'max' }), (key) => {
     const name = toNodeName(key);
     expect(keyOf(name)).toBe(name.includes('~') ? undefined : key);

@@ -15,7 +15,7 @@ export const map: Record<string, Scenario> = {
     // Another key's removal makes the next write of `a` go behind a pin.
     await seen.remove(NEIGHBOUR);
     expect(await a.replace('k', 1, 2)).toBe(true);
-    expect((await repeat(2, (i) => [a, b][i].merge('k', 1, sum))).sort()).toEqual([3, 4]);
+    expect(new Set(await repeat(2, (i) => [a, b][i].merge('k', 1, sum)))).toEqual(new Set([3, 4]));
     expect([await b.remove('k'), await a.get('k')]).toEqual([4, undefined]);
     await seen.destroy();
   },
