@@ -12,6 +12,7 @@ import {
 } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../src/client/runtime.js';
 import { formatViolations } from '../history/checker.js';
+import { only, operationsOf } from '../history/history.js';
 import { runChaos } from './chaos.js';
 import { Ensemble } from './ensemble.js';
 import { leftoversOf } from './leftovers.js';
@@ -161,6 +162,11 @@ test('safety and progress hold while servers and workers fail', { timeout: 400_0
   expect(formatViolations(violations), `the history is in ${historyFile}`).toBe('');
   expect(faults).toEqual(new Set([...Object.keys(SERVER_FAULTS), 'pause a worker', 'kill a worker']));
   const outcomes = outcomesByPath(history);
-  for (const path of ['/lock', '/read-write', '/semaphore', '/latch', '/barrier'])
+  for (const path of ['/lock', '/read-write', '/semaphore', '/latch', '/barrier', '/jobs'])
     expect(outcomes[path]?.ok, `calls that succeeded on ${path}`).toBeGreaterThan(0);
+  const runs = only(operationsOf(history), 'acquire');
+  for (const name of ['scheduleAtFixedRate', 'scheduleWithFixedDelay']) {
+    const ticks = new Set(runs.filter(({ path }) => path.endsWith(name)).map(({ about }) => about));
+    expect(ticks.size, `the ticks of ${name}`).toBeGreaterThan(1);
+  }
 });

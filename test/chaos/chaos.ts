@@ -11,6 +11,7 @@ import { formatEntry, type Entry, type Event, type Violation } from '../history/
 import { ALL_WORKLOADS, audit, declareSizes, endVigils } from '../history/workloads.js';
 import type { Ensemble } from './ensemble.js';
 import { eventually } from './eventually.js';
+import { auditJobs } from './executors.js';
 import { leftoversOf } from './leftovers.js';
 import { Sentries } from './sentries.js';
 import { outage, SERVER_FAULTS } from './server-faults.js';
@@ -100,6 +101,8 @@ class Chaos {
     await this.#asAuditor('auditor', async (auditor) => {
       this.#proceed();
       await this.#untilAll('stopped');
+      const histories = this.#everyWorker.flatMap((worker) => worker.history());
+      await inTime('the jobs to be done', auditJobs(auditor, this.#dice, histories));
       await inTime('the vigils to be ended', endVigils(auditor, ALL_WORKLOADS));
       this.#proceed();
       await this.#untilAll('idle');

@@ -3,9 +3,10 @@ import { once } from 'node:events';
 import { openSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'zookeeper-concurrent';
-import { Actor } from '../history/actor.js';
+import { Actor, Interruption } from '../history/actor.js';
 import { Dice } from '../history/dice.js';
 import { WORKLOADS } from '../history/workloads.js';
+import { useExecutors } from './executors.js';
 import { chaosSetting, SESSION_TIMEOUT_MS } from './setting.js';
 
 const TASKS_PER_WORKLOAD = 2;
@@ -39,9 +40,12 @@ const tasks = Object.values(WORKLOADS).flatMap((workload) =>
     }
   }),
 );
+const stop = new AbortController();
+tasks.push(useExecutors(actor, dice, stop.signal));
 await finishPhase(1);
 
 working = false;
+stop.abort(new Interruption('stopped'));
 clearInterval(aborts);
 await Promise.all(tasks);
 await finishPhase(2);

@@ -54,6 +54,18 @@ const inTurn = (first: Claim, second: Claim) => [
 const resize = (size: number, outcome?: Outcome) =>
   done(`r${size}`, { op: 'resize', size }, undefined, outcome);
 
+const other = (call: string, what: string, output?: unknown, outcome?: Outcome) =>
+  done(call, { op: 'other', what }, output, outcome);
+/** A claim of a job that gives `about`, or a run of that tick. */
+const ran = (call: string, token: number, about: string) => [
+  begin(call, { op: 'acquire', about }),
+  grant(call, writer(token)),
+  release(call),
+];
+const job = (...rest: Events) => [other('s', 'submit'), ran('a', 1, 'x'), rest];
+const result = (value: string, call = 'r') => other(call, 'result', value);
+const ticked = (...rest: Events) => [other('s', 'schedule'), ran('a', 1, '2'), rest];
+
 const add = (call: string, outcome?: Outcome, key?: string) =>
   done(call, { op: 'add', amount: 1, key }, undefined, outcome);
 const read = (value: number) => done('r', { op: 'read' }, value);
@@ -468,6 +480,28 @@ const CASES: [check: string, fault: string, good: Events, bad: Events][] = [
   ],
   ['destroy', 'a write to what has been destroyed', [destroy('unknown'), add('a')], [destroy(), add('a')]],
   ['queue', 'an item that was refused', [put('x', 'unknown'), took('x')], [put('x', 'failed'), took('x')]],
+  ['jobs', 'no result', job(result('x')), job()],
+  ['jobs', 'two results', job(result('x'), result('x', 'q')), job(result('x'), result('failed', 'q'))],
+  ['jobs', "a lost claim's result", job(ran('b', 2, 'y'), result('y')), job(ran('b', 2, 'y'), result('x'))],
+  [
+    'jobs',
+    'a claim after the end',
+    job(ran('b', 2, 'y'), result('failed')),
+    job(result('failed'), ran('b', 2, 'y')),
+  ],
+  [
+    'jobs',
+    'a job that was refused',
+    [other('s', 'submit', undefined, 'unknown'), result('failed')],
+    [other('s', 'submit', undefined, 'failed'), result('failed')],
+  ],
+  ['ticks', 'one that goes back', ticked(ran('b', 2, '2')), ticked(ran('b', 2, '1'))],
+  [
+    'ticks',
+    'one that had finished',
+    ticked(other('l', 'look', '2'), ran('b', 2, '2')),
+    ticked(other('l', 'look', '3'), ran('b', 2, '2')),
+  ],
   ['topic', 'a gap', broadcast('xyz', 'xy'), broadcast('xz', 'xz')],
   ['topic', 'two orders', broadcast('xyz', 'xyz'), broadcast('xyz', 'yxz')],
   ['topic', 'a repeat', broadcast('xy', 'xy'), broadcast('xyx', 'xy')],

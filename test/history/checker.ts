@@ -2,6 +2,7 @@
 import { checkBarrier, checkCounter } from './check-counts.js';
 import { checkDeletions, untilDeleted } from './check-deletions.js';
 import { checkDestroy } from './check-destroy.js';
+import { checkJob, checkTicks } from './check-executors.js';
 import { checkAdmissions, checkSignals, checkTokens } from './check-holds.js';
 import { checkQueue } from './check-queue.js';
 import { checkStalls, type Promptness } from './check-stalls.js';
@@ -31,6 +32,8 @@ export function check(history: readonly Entry[], assumptions: Assumptions): Viol
   const [queued, deletions] = [entriesOf(history, 'queued'), entriesOf(history, 'deleted')];
   const receipts = groupBy(entriesOf(history, 'received'), ({ call }) => pathOf.get(call)!);
   const removals = seesRemovals ? entriesOf(history, 'removed') : undefined;
+  const killed = new Set(history.filter(({ kind }) => kind === 'killed').map(({ who }) => who));
+  const healed = history.findIndex(({ kind }) => kind === 'healed');
   const isSteady = steadinessOf(history);
   const violations: Violation[] = history.flatMap((entry) =>
     entry.kind === 'defect' ? [{ check: entry.check, message: `${entry.who}: ${entry.message}` }] : [],
@@ -52,7 +55,9 @@ export function check(history: readonly Entry[], assumptions: Assumptions): Viol
       ...checkBarrier(calls, actions),
       ...checkQueue(calls, { receipts: receipts.get(path) ?? [], removals, isSteady }),
       ...checkTopic(calls),
-      ...checkProgress(calls, history),
+      ...checkJob(calls, holds),
+      ...checkTicks(calls, holds),
+      ...checkProgress(calls, killed, healed),
     ];
     for (const { check, message } of found) violations.push({ check, message: `${path}: ${message}` });
   }
@@ -60,11 +65,13 @@ export function check(history: readonly Entry[], assumptions: Assumptions): Viol
 }
 
 /** Every call of a live process returns, and one that starts after the last fault succeeds. */
-function* checkProgress(operations: readonly Operation[], history: readonly Entry[]): Iterable<Violation> {
-  const killed = new Set(history.filter(({ kind }) => kind === 'killed').map(({ who }) => who));
+function* checkProgress(
+  operations: readonly Operation[],
+  killed: ReadonlySet<string>,
+  healed: number,
+): Iterable<Violation> {
   const stuck = operations.filter(({ who, end }) => end === Infinity && !killed.has(who));
   for (const { call, op } of stuck) yield { check: 'progress', message: `${call} (${op}) never returned` };
-  const healed = history.findIndex(({ kind }) => kind === 'healed');
   if (healed >= 0 && !operations.some((operation) => operation.start > healed && succeeded(operation)))
     yield { check: 'progress', message: 'nothing succeeded after the faults ended' };
 }

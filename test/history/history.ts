@@ -5,8 +5,8 @@ export type Outcome = 'ok' | 'failed' | 'unknown';
 
 /** What a call does, in the terms of the check that judges it. */
 export type Intent =
-  /** A try makes one attempt, and fails with no error if it would have to wait. */
-  | { op: 'acquire'; wanted?: Claim; isFair?: boolean; isTry?: boolean }
+  /** A try makes one attempt, and fails with no error if it would have to wait. `about` is a job's result, or a tick. */
+  | { op: 'acquire'; wanted?: Claim; isFair?: boolean; isTry?: boolean; about?: string }
   | { op: 'resize'; size: number }
   | { op: 'reduce'; by: number }
   /** Its output is what `drainPermits` gave. */
