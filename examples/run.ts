@@ -17,19 +17,21 @@ const SIDE_BY_SIDE: Record<string, string> = {
   phaser: 'Climbers turn back one by one, and the rest go on together',
   'completable-future': 'A customer waits for three quotes',
   'concurrent-map': 'One of three replicas migrates, and all count their visitors',
+  'executor-service': 'Two clerks count the words of three letters',
+  'scheduled-executor-service': 'Two watchmen share a beat',
   'atomic-long': 'Three tills number their receipts from one counter',
 };
 
 const PROGRAMS: Record<string, string> = {
   gather: 'A process starts when three members have come',
-  'task-centre': 'Workers drain a queue, and their leader is killed',
+  'task-centre': 'Workers share jobs and a schedule, and one is killed',
   replicas: 'One migration, a fleet-wide cap on calls, a clean SIGTERM',
   fencing: 'A paused holder wakes, and the store refuses its write',
 };
 
 const rows = (examples: Record<string, string>): string =>
   Object.entries(examples)
-    .map(([name, summary]) => `  ${name.padEnd(20)}${summary}`)
+    .map(([name, summary]) => `  ${name.padEnd(28)}${summary}`)
     .join('\n');
 
 const USAGE = `Usage: npm run example -- <name> [--real] [--java]

@@ -1,30 +1,20 @@
-// A task centre: workers elect a leader and drain a queue. The leader is killed half way, and no job is lost.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { first, firstValueFrom } from 'rxjs';
+// A task centre: three workers share out jobs and a schedule. One is killed in the middle of a job, and none is lost.
+import { ExecutorService } from 'zookeeper-concurrent';
 import { say } from '../support/child.js';
 import { RealEnsemble } from '../support/ensemble.js';
-import { JOBS, taskCentre } from './centre.js';
 
 await using ensemble = await RealEnsemble.open();
-const { workers, election, jobs, unfinished } = taskCentre(await ensemble.connect('main'));
+const jobs = new ExecutorService<number, number>(await ensemble.connect('main'), '/jobs');
+const workers = [1, 2, 3].map((i) => ensemble.spawn(`worker-${i}`, new URL('worker.ts', import.meta.url)));
+await Promise.all(workers.map((worker) => worker.printed('is ready')));
 
-const script = new URL('worker.ts', import.meta.url);
-const processes = ['worker-1', 'worker-2', 'worker-3'].map((name) => ensemble.spawn(name, script));
-for (let job = 1; job <= JOBS; job++) await jobs.put(`job-${job}`);
-await workers.awaitSize(processes.length);
+const futures = await Promise.all(Array.from({ length: 24 }, (_, i) => jobs.submit(i + 1)));
+const victim = workers.shift()!;
+await victim.printed('took job');
+say('main', `kill -9 ${victim.name}`);
+await victim.kill('SIGKILL');
 
-const leaderId = await firstValueFrom(election.leader$.pipe(first((id) => id !== null)));
-const leader = processes.find(({ name }) => name === leaderId)!;
-const followers = processes.filter((each) => each !== leader);
-
-say('main', `typing "start" at ${followers[0]!.name}`);
-followers[0]!.type('start');
-
-await firstValueFrom(unfinished.count$.pipe(first((count) => count <= JOBS / 2)));
-await sleep(100); // Into the middle of a job.
-say('main', `half way: kill -9 ${leader.name}`);
-await leader.kill('SIGKILL');
-
-const exits = await Promise.all(followers.map(({ exited }) => exited));
+const squares = await Promise.all(futures.map((future) => future.get()));
+say('main', `${squares.length} jobs done; their results add up to ${squares.reduce((a, b) => a + b)}`);
+const exits = await Promise.all(workers.map((worker) => worker.kill('SIGTERM')));
 say('main', `the others exited with ${exits.join(' and ')}`);
-say('main', `${JOBS - (await unfinished.getCount())} of ${JOBS} jobs done`);

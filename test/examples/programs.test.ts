@@ -32,19 +32,17 @@ describe('whole programs', SLOW, () => {
     expect(await zk.getChildren('/')).toEqual(['zookeeper']);
   });
 
-  test('task-centre: every job is done although the leader is killed', async ({ expect }) => {
+  test('task-centre: every job is done although a worker is killed', async ({ expect }) => {
     const output = await run('task-centre');
 
-    const killed = /kill -9 (worker-\d)/.exec(output)![1]!;
-    const survivors = ['worker-1', 'worker-2', 'worker-3'].filter((name) => name !== killed);
-    expect(linesOf(output, killed)).toContain('is the leader');
-    expect(linesOf(output, killed)).not.toContain('heard "stop"');
-    expect(survivors.flatMap((name) => linesOf(output, name))).toContain('is the leader');
-    for (const name of survivors) expect(linesOf(output, name)).toContain('heard "start"');
-    expect(new Set(output.match(/did job-\d+/g)).size).toBe(24);
-    expect(linesOf(output, 'main').slice(-2)).toEqual([
+    const cutShort = linesOf(output, 'worker-1').findLast((line) => line.startsWith('took'))!;
+    const others = [...linesOf(output, 'worker-2'), ...linesOf(output, 'worker-3')];
+    expect(others).toContain(cutShort.replace('attempt 1', 'attempt 2'));
+    expect(others).toContainEqual(expect.stringMatching(/^reports \d+ waiting$/));
+    expect(linesOf(output, 'main')).toEqual([
+      'kill -9 worker-1',
+      '24 jobs done; their results add up to 4900',
       'the others exited with 0 and 0',
-      '24 of 24 jobs done',
     ]);
   });
 
