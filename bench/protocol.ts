@@ -25,6 +25,8 @@ export type Shape =
   | 'counter'
   | 'queue'
   | 'topic'
+  | 'jobs'
+  | 'backlog'
   | 'line'
   | 'heldLocks'
   | 'hammer'

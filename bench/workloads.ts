@@ -89,6 +89,13 @@ export const WORKLOADS: readonly Workload[] = [
   { name: 'A1', title: 'counter', load: { shape: 'counter', clients: 8, tasks: 1 }, sides: PAIR },
   { name: 'Q1', title: 'queue', firstOps: 200, load: { shape: 'queue', clients: 4, tasks: 1 }, sides: PAIR },
   { name: 'Q2', title: 'busy queue', load: { shape: 'queue', clients: 4, tasks: 16 }, sides: PAIR },
+  { name: 'J1', title: 'jobs for 4 workers', load: { shape: 'jobs', clients: 5, tasks: 1 }, sides: PAIR },
+  {
+    name: 'J2',
+    title: 'jobs for 4 busy workers',
+    load: { shape: 'jobs', clients: 5, tasks: 16 },
+    sides: PAIR,
+  },
   { name: 'T1', title: 'topic', load: { shape: 'topic', clients: 4, tasks: 1 }, sides: ['default'] },
   { name: 'T2', title: 'busy topic', load: { shape: 'topic', clients: 4, tasks: 64 }, sides: ['default'] },
 ];

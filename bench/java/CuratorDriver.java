@@ -28,6 +28,7 @@ public final class CuratorDriver {
             case "countDown" -> CellShapes.count(trial, 1_000_000_000, -1);
             case "counter" -> CellShapes.count(trial, 0, 1);
             case "queue" -> CellShapes.queue(trial);
+            case "jobs" -> JobShapes.jobs(trial);
             default -> throw new IllegalArgumentException("unknown shape " + words[1]);
         }
     }

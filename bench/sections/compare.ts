@@ -26,7 +26,8 @@ const NAMES: Record<Side, string> = {
 const LEGEND = `Figures are medians over the rounds, and a ratio compares runs of the same round. Redis runs one round.
 For a lock or semaphore, an op is an acquire and its release, and the wait lasts until the grant.
 Elsewhere the wait is the whole op: a generation of all the parties (W6), a count-down (W7, against Curator's W7s),
-an increment (A1), a put and a take (Q), or a message published and received by every client (T).`;
+an increment (A1), a put and a take (Q), a job from its submission to its start (J), or a message published and received
+by every client (T).`;
 
 const rate = ({ ops, seconds }: Sample): number => ops / seconds;
 

@@ -55,6 +55,12 @@ const CASES: readonly Case[] = [
     size: 1000,
     load: (tasks) => ({ shape: 'heldLocks', clients: 1, tasks }),
   },
+  {
+    title: 'Backlog of an executor, half of it delayed',
+    unit: 'job',
+    size: 1000,
+    load: (tasks) => ({ shape: 'backlog', clients: 5, tasks }),
+  },
 ];
 
 export async function growth(rig: Rig): Promise<void> {
