@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { CompletableFuture, Phaser, RateLimiter, type Client } from 'zookeeper-concurrent';
+import { CompletableFuture, ExecutorService, Phaser, RateLimiter, type Client } from 'zookeeper-concurrent';
 import { useMemoryWorld } from '../support/world.js';
 
 const world = useMemoryWorld();
@@ -7,8 +7,13 @@ const world = useMemoryWorld();
 const phaser = (zk: Client, path: string) => new Phaser(zk, path, 3).arrive();
 const future = (zk: Client, path: string) => new CompletableFuture(zk, path).cancel();
 const limiter = (zk: Client, path: string) => new RateLimiter(zk, path, 1000).acquire();
+const executor = (zk: Client, path: string) => new ExecutorService(zk, path).submit(1);
 
 test.each([
+  [{ queue: [[1, '../x', 1]] }, executor],
+  [{ running: { '../x': 1 } }, executor],
+  [{ ended: [[1, '../x']] }, executor],
+  [{ shelves: [] }, executor],
   [{ phase: 2 ** 31 }, phaser],
   [{ unarrived: 4 }, phaser],
   [{ parties: 65_536 }, phaser],

@@ -16,6 +16,7 @@ import {
   ConcurrentMap,
   CountDownLatch,
   CyclicBarrier,
+  ExecutorService,
   Group,
   LeaderElection,
   Mutex,
@@ -23,6 +24,7 @@ import {
   RateLimiter,
   ReadWriteLock,
   ReentrantLock,
+  ScheduledExecutorService,
   Semaphore,
   TimeoutError,
   TimeUnit,
@@ -31,8 +33,10 @@ import {
 } from 'zookeeper-concurrent';
 import { started } from '../faults/calls.js';
 import { HookedPhaser } from '../support/hooked-phaser.js';
+import { gate } from '../support/waiting.js';
+import { working } from '../support/workers.js';
 import { MemoryWorld, useRealWorld } from '../support/world.js';
-import { arrange, ROOT, TEXT } from './mid-life.js';
+import { arrange, CENTURY_MS, ROOT, TEXT } from './mid-life.js';
 import { buildTree, recordTree, type StoredNode } from './stored-nodes.js';
 
 const load = (file: string): StoredNode[] => JSON.parse(readFileSync(new URL(file, import.meta.url), 'utf8'));
@@ -235,6 +239,42 @@ const USES: Record<string, Use> = {
   async rerated(zk, path) {
     const limiter = new RateLimiter(zk, path, 5);
     expect([await limiter.getRate(), await limiter.tryAcquire()]).toEqual([0.5, true]);
+  },
+
+  async executor(zk, path, leave) {
+    const jobs = new ExecutorService<string, string>(zk, path);
+    const resultOf = async (id: string) => (await jobs.getFuture(id))!.get();
+    expect(await firstValueFrom(jobs.state$)).toEqual({ waiting: 1, running: 1, failed: 1 });
+    expect(await jobs.getFailed()).toMatchObject([
+      { id: 'failed', input: 'failed', error: { message: 'too far' } },
+    ]);
+    await expect(resultOf('cancelled')).rejects.toThrow(CancellationError);
+    await using _worker = working(jobs, (input, { attempt }) => `${input} ${attempt}`);
+    await Promise.all([jobs.retry('failed'), leave()]);
+    expect(await Promise.all(['completed', 'failed', 'running', 'waiting'].map(resultOf))).toEqual([
+      'result',
+      'failed 1',
+      'running 2',
+      'waiting 1',
+    ]);
+  },
+
+  async scheduler(zk, path, leave) {
+    const scheduler = new ScheduledExecutorService(zk, path);
+    const { DAYS, MILLISECONDS } = TimeUnit;
+    const ran = gate();
+    const done = await scheduler.scheduleWithFixedDelay(
+      'done',
+      () => ran.open('done'),
+      0,
+      CENTURY_MS,
+      MILLISECONDS,
+    );
+    await scheduler.scheduleAtFixedRate('running', () => ran.open('running'), 0, CENTURY_MS, MILLISECONDS);
+    expect([await done.getDelay(DAYS), await scheduler.unschedule('new year')]).toEqual([36_524, true]);
+    await leave();
+    expect(await ran.opened).toBe('running');
+    await scheduler.destroy();
   },
 
   async long(zk, path) {

@@ -7,6 +7,7 @@ import {
   ConcurrentMap,
   CountDownLatch,
   CyclicBarrier,
+  ExecutorService,
   Group,
   LeaderElection,
   Mutex,
@@ -14,6 +15,7 @@ import {
   RateLimiter,
   ReadWriteLock,
   ReentrantLock,
+  ScheduledExecutorService,
   Semaphore,
   Task,
   TimeUnit,
@@ -26,6 +28,7 @@ import { started } from '../faults/calls.js';
 import { until } from '../support/world.js';
 
 export const ROOT = '/app';
+export const CENTURY_MS = 36_525 * 86_400_000;
 export const TEXT = { encode: (value: string) => value, decode: (data: Buffer) => data.toString() };
 
 /** Starts a body that never ends, and resolves once it is running. */
@@ -158,6 +161,33 @@ async function values(zk: Client) {
   await new Topic(zk, `${ROOT}/bounded`).publish('only');
 }
 
+async function executors(zk: Client) {
+  const jobs = new ExecutorService<string, string>(zk, `${ROOT}/executor`, {
+    capacity: 9,
+    keepResults: CENTURY_MS,
+  });
+  const submit = (id: string) => jobs.submit(id, { id, attempts: id === 'failed' ? 1 : 2, backoff: 0 });
+  await (await submit('cancelled')).cancel();
+  for (const id of ['completed', 'failed', 'running', 'waiting']) await submit(id);
+  await keepRunning((body) =>
+    jobs.work((id) => {
+      if (id === 'failed') throw new RangeError('too far');
+      return id === 'running' ? body() : 'result';
+    }),
+  );
+
+  const scheduler = new ScheduledExecutorService(zk, `${ROOT}/scheduler`);
+  const done = await scheduler.scheduleWithFixedDelay('done', () => {}, 0, CENTURY_MS, TimeUnit.MILLISECONDS);
+  await until(async () => (await done.getDelay(TimeUnit.DAYS)) > 0);
+  await done.withdraw();
+  await (
+    await scheduler.scheduleCron('new year', () => {}, '0 0 1 1 *', { timezone: 'Europe/Oslo' })
+  ).withdraw();
+  await keepRunning((body) =>
+    scheduler.scheduleAtFixedRate('running', body, 0, CENTURY_MS, TimeUnit.MILLISECONDS),
+  );
+}
+
 export async function arrange(zk: Client, expire: () => Promise<void>): Promise<void> {
   const group = new Group(zk, `${ROOT}/group`);
   await group.join('rejoined', { port: 80 });
@@ -167,6 +197,17 @@ export async function arrange(zk: Client, expire: () => Promise<void>): Promise<
   await group.awaitSize(1);
   await zk.delete(anchor);
   await group.join('plain');
-  for (const part of [lines, semaphores, barriers, phasers, futures, maps, limiters, queues, values])
+  for (const part of [
+    lines,
+    semaphores,
+    barriers,
+    phasers,
+    futures,
+    maps,
+    limiters,
+    queues,
+    values,
+    executors,
+  ])
     await part(zk);
 }

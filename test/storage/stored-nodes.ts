@@ -8,7 +8,7 @@ export interface StoredNode {
   readonly path: string;
   readonly mode: CreateMode;
   readonly data: string;
-  /** Given unless it is 0, or only counts a cell's writes. */
+  /** Given unless it is 0, or only counts a cell's writes or the readings of the clock. */
   readonly version?: number;
   /** How many children it has ever had, given where a barrier counts by that. */
   readonly created?: number;
@@ -31,6 +31,10 @@ function withoutChance(nodes: StoredNode[]): StoredNode[] {
     .replace(/(?<=(pid|heldMs|afterMs)\\":)\d+/g, '1')
     .replace(/(?<=advancer-|advancer\\":\\")[\da-f]{12}/g, '0123456789ab')
     .replace(/(?<=since\\":)\d+/g, '1')
+    .replace(/(?<=(endedAt|last)\\":|\[)\d{13}/g, '1700000000000')
+    .replace(/(?<=sweepAt\\":)\d+/g, '4855760000000')
+    .replace(/(?<!\d)0[1-9]\d{12}(?=\.)/g, '01700000000000')
+    .replace(/(?<=workers\/|running\\":\{\\"|\.[\w-]{22}\.)[\da-f]{12}/g, '0123456789ab')
     .replace(/(?<=joinedAt\\":)\d+/g, '1')
     .replace(/(?<=joined\\":\\")\d+/g, '1');
   return JSON.parse(text);
@@ -56,7 +60,7 @@ export function recordTree(server: MemoryServer): (zk: Client, root: string) => 
         path,
         mode: modeOf(path),
         data: data.toString(),
-        ...(version > 0 && !path.endsWith('/~state') && { version }),
+        ...(version > 0 && !/\/(~state|dial)$/.test(path) && { version }),
         // How often a notice is rewritten depends on the order of timers.
         ...(data.includes('heldMs') && { version: 1 }),
         ...(path.endsWith('/arrivals') && { created: (stat.cversion + stat.numChildren) / 2 }),

@@ -1,11 +1,13 @@
-/** The release knows nothing of phasers, maps, futures and limiters, and must leave them alone. */
+/** The release knows nothing of these kinds, and must leave them alone. */
 import { expect, test } from 'vitest';
 import {
   CompletableFuture,
+  ExecutorService,
   ConcurrentMap,
   MismatchError,
   Phaser,
   RateLimiter,
+  ScheduledExecutorService,
   type Client,
 } from 'zookeeper-concurrent';
 import { inBothOrders, type Side } from './releases.js';
@@ -14,6 +16,9 @@ const NEW_KINDS: Record<string, (zk: Client, path: string) => Promise<unknown>> 
   Phaser: (zk, path) => new Phaser(zk, path, 2).arrive(),
   CompletableFuture: (zk, path) => new CompletableFuture(zk, path).complete(1),
   ConcurrentMap: (zk, path) => new ConcurrentMap(zk, path).put('k', 1),
+  ExecutorService: (zk, path) => new ExecutorService(zk, path).submit(1),
+  ScheduledExecutorService: async (zk, path) =>
+    (await new ScheduledExecutorService(zk, path).scheduleCron('s', () => {}, '@yearly')).withdraw(),
   RateLimiter: (zk, path) => new RateLimiter(zk, path, 1000).acquire(),
 };
 
