@@ -30,6 +30,9 @@ const SECTIONS: [heading: string, object: object, ...classes: string[]][] = [
   ['AtomicReference', ours.AtomicReference.prototype, 'atomic.AtomicReference'],
   ['ConcurrentMap', ours.ConcurrentMap.prototype, 'ConcurrentMap'],
   ['CompletableFuture', ours.CompletableFuture.prototype, 'CompletableFuture'],
+  ['ExecutorService', ours.ExecutorService.prototype, 'ExecutorService'],
+  ['Future', await new ours.ExecutorService(zk, '/jobs').submit(1), 'Future'],
+  ['ScheduledExecutorService', ours.ScheduledExecutorService.prototype, 'ScheduledExecutorService'],
   ['TimeUnit', ours.TimeUnit.SECONDS, 'TimeUnit'],
 ];
 
