@@ -6,6 +6,7 @@ export function intoChroot(chroot: string, request: Request): Request {
     ...item,
     path: item.path === '/' ? chroot : chroot + item.path,
   });
+  if (request.op === 'multiRead') return { ...request, reads: request.reads.map(inward) };
   return request.op === 'multi' ? { ...request, writes: request.writes.map(inward) } : inward(request);
 }
 

@@ -3,6 +3,7 @@ import type {
   Connection,
   Connector,
   Handshake,
+  Read,
   Reply,
   ReplyTo,
   Request,
@@ -71,6 +72,7 @@ export class Session implements Reader, Watched {
   #attached: Cancellation = this.link;
   /** What this tick has sent already. */
   readonly #sentNow = new Set<Request>();
+  #readsTogether = true;
 
   constructor(connector: Connector, settings: Settings, listener: SessionListener) {
     const { platform, chroot, auth, sasl, sessionTimeoutMs: timeoutMs } = settings;
@@ -153,6 +155,15 @@ export class Session implements Reader, Watched {
   async read<Op extends ReadOp>(op: Op, path: string): Promise<Results[Op] | null> {
     const reply = await this.request({ op, path, watch: false } as Request);
     return valueOrNull(reply as Reply<Results[Op]>, path);
+  }
+
+  /** Sends reads once, as one request. If it gives nothing, ask in some other way. */
+  async readTogether(reads: readonly Read[]): Promise<Results['multiRead'] | undefined> {
+    if (!this.#readsTogether) return undefined;
+    const reply = await this.send({ op: 'multiRead', reads });
+    // ZooKeeper 3.5.
+    if (failed(reply, 'UNIMPLEMENTED')) this.#readsTogether = false;
+    return reply.ok ? reply.value : undefined;
   }
 
   peek<Op extends ReadOp>(op: Op, path: string): Promise<Results[Op] | null> {

@@ -22,6 +22,12 @@ export type Write =
   | { readonly op: 'setData'; readonly path: string; readonly data: Buffer; readonly version: number }
   | { readonly op: 'check'; readonly path: string; readonly version: number };
 
+/** A step of a `multiRead`. */
+export interface Read {
+  readonly op: 'getData' | 'getChildren';
+  readonly path: string;
+}
+
 /** A `data` watch is what `getData` and `exists` set; a `children` watch is what `getChildren` sets. */
 export type WatchKind = 'data' | 'children';
 
@@ -31,6 +37,8 @@ export type Request =
   | { readonly op: 'exists'; readonly path: string; readonly watch: boolean }
   | { readonly op: 'getChildren'; readonly path: string; readonly watch: boolean }
   | { readonly op: 'multi'; readonly writes: readonly Write[] }
+  /** Reads that succeed or fail each by itself, and set no watch. From ZooKeeper 3.6. */
+  | { readonly op: 'multiRead'; readonly reads: readonly Read[] }
   | { readonly op: 'sync'; readonly path: string }
   /** This session's ephemeral nodes whose paths start with `path`. From ZooKeeper 3.6. */
   | { readonly op: 'getEphemerals'; readonly path: string }
@@ -52,6 +60,8 @@ export interface Results {
   getChildren: { readonly children: string[]; readonly stat: Stat };
   /** One entry per step: `path` for a create, `stat` for a setData. */
   multi: readonly { readonly path?: string; readonly stat?: Stat }[];
+  /** One entry per step: the names for a getChildren, and nothing for a getData. */
+  multiRead: readonly Reply<string[] | undefined>[];
   sync: undefined;
   getEphemerals: readonly string[];
   addWatch: undefined;

@@ -3,11 +3,14 @@ import type { Request, Write } from './connection.js';
 const INT = 4;
 const REQUEST_HEADER = 2 * INT;
 const STEP_HEADER = 2 * INT + 1;
+const EMPTY_MULTI = REQUEST_HEADER + STEP_HEADER;
 
 /** The bytes that a request takes on the wire, which is what a server's `jute.maxbuffer` limits. */
 export function packetBytes(request: Request): number {
+  if (request.op === 'multiRead')
+    return request.reads.reduce((sum, { path }) => sum + STEP_HEADER + textBytes(path) + 1, EMPTY_MULTI);
   if (request.op !== 'multi') return REQUEST_HEADER + bodyBytes(request);
-  return request.writes.reduce((sum, write) => sum + stepBytes(write), REQUEST_HEADER + STEP_HEADER);
+  return request.writes.reduce((sum, write) => sum + stepBytes(write), EMPTY_MULTI);
 }
 
 export function stepBytes(write: Write): number {
@@ -18,7 +21,7 @@ export function textBytes(value: string): number {
   return INT + Buffer.byteLength(value);
 }
 
-function bodyBytes(request: Exclude<Request, { op: 'multi' }> | Write): number {
+function bodyBytes(request: Exclude<Request, { op: 'multi' | 'multiRead' }> | Write): number {
   const path = textBytes(request.path);
   switch (request.op) {
     case 'create': {

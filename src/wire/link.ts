@@ -187,6 +187,7 @@ export class Link {
   #maxFrameBytes(): number {
     if (this.#greeting) return MAX_FRAME_BYTES.greeting;
     const op = this.#oldest?.request?.op;
+    if (op === 'multiRead') return MAX_FRAME_BYTES.getChildren;
     return MAX_FRAME_BYTES[op === 'getChildren' || op === 'getData' ? op : 'other'];
   }
 

@@ -1,5 +1,5 @@
 /** Reads the bodies of the server's frames. Everything here throws on one that is malformed. */
-import type { Failure, Reply, Request, Results, Write } from '../core/connection.js';
+import type { Failure, Read, Reply, Request, Results, Write } from '../core/connection.js';
 import { failureCode, OP } from './codes.js';
 import { malformed, type FrameReader } from './reader.js';
 
@@ -33,6 +33,11 @@ export function readReply(request: Request, frame: FrameReader): Reply<unknown> 
       return { ok: true, value: { children: frame.strings(), stat: frame.stat() } };
     case 'multi':
       return readMulti(request.writes, frame);
+    case 'multiRead': {
+      const value = request.reads.map((read) => readAnswer(read, frame));
+      readStepHeader(frame, true);
+      return { ok: true, value };
+    }
     case 'getEphemerals':
       return { ok: true, value: frame.strings() };
     case 'sync':
@@ -65,6 +70,16 @@ function readMulti(writes: readonly Write[], frame: FrameReader): Reply<Results[
   readStepHeader(frame, true);
   if (results.length !== (failure ? 0 : writes.length)) throw malformed('a multi that half succeeded');
   return failure ?? { ok: true, value: results };
+}
+
+function readAnswer(read: Read, frame: FrameReader): Results['multiRead'][number] {
+  const op = readStepHeader(frame, false);
+  if (op === OP.error) return { ok: false, code: failureCode(frame.int()) };
+  if (op !== OP[read.op]) throw malformed(`operation ${op} in answer to a ${read.op}`);
+  if (read.op === 'getChildren') return { ok: true, value: frame.strings() };
+  frame.buffer();
+  frame.stat();
+  return { ok: true, value: undefined };
 }
 
 function readStepHeader(frame: FrameReader, endExpected: boolean): number {

@@ -2,7 +2,7 @@
 // oxlint-disable-next-line typescript/triple-slash-reference -- an ambient module cannot be imported
 /// <reference path="./node-zookeeper-client.d.ts" />
 import jute from 'node-zookeeper-client/lib/jute/index.js';
-import type { Create, Request, Write } from '../core/connection.js';
+import type { Create, Read, Request, Write } from '../core/connection.js';
 import type { Acl, Auth } from '../core/znode.js';
 import {
   ALL_PERMISSIONS,
@@ -42,6 +42,8 @@ export function requestFrame(xid: number, request: Request): Buffer {
       return frame(xid, OP.getChildren2, [new protocol.GetChildren2Request(request.path, request.watch)]);
     case 'multi':
       return frame(xid, OP.multi, multiRecords(request.writes));
+    case 'multiRead':
+      return frame(xid, OP.multiRead, [...request.reads.flatMap(readRecords), END_OF_MULTI]);
     // The package has no records for these, so each borrows one with the same fields.
     case 'sync':
     case 'getEphemerals':
@@ -112,6 +114,11 @@ function multiRecords(writes: readonly Write[]): JuteRecord[] {
   }
   records.push(END_OF_MULTI);
   return records;
+}
+
+/** Both reads have the same fields. */
+function readRecords({ op, path }: Read): JuteRecord[] {
+  return [new protocol.MultiHeader(OP[op], false, -1), new protocol.GetDataRequest(path, false)];
 }
 
 function createOp({ mode }: Create, otherwise: number): number {

@@ -19,6 +19,7 @@ const OP_NAMES = {
   15: 'create',
   18: 'removeWatches',
   19: 'create',
+  22: 'multiRead',
   100: 'auth',
   101: 'setWatches',
   102: 'sasl',
@@ -37,7 +38,7 @@ export interface Step {
 
 export interface SeenRequest extends Step {
   readonly xid: number;
-  /** The steps of a `multi`. */
+  /** The steps of a `multi` or a `multiRead`. */
   readonly steps: readonly Step[];
   readonly watch: boolean;
   /** A `multi` that only checks, which a query's fence is too; a ping;, or a `sync` of `/`. */
@@ -86,8 +87,9 @@ export function describeRequest(frame: Buffer, first: boolean): SeenRequest {
   const reader = new FrameReader(frame, 4);
   const xid = first ? 0 : reader.int();
   const op = first ? 'connect' : opName(reader.int());
-  const path = PATHLESS.includes(op) || op === 'multi' || op === 'other' ? '' : reader.string();
-  const steps = op === 'multi' ? readSteps(reader) : [];
+  const hasSteps = op === 'multi' || op === 'multiRead';
+  const path = PATHLESS.includes(op) || hasSteps || op === 'other' ? '' : reader.string();
+  const steps = hasSteps ? readSteps(reader) : [];
   const heartbeat =
     op === 'ping' ||
     (op === 'multi' && steps.every((step) => step.op === 'check')) ||
@@ -99,7 +101,7 @@ export function describeRequest(frame: Buffer, first: boolean): SeenRequest {
     steps,
     watch: READS.includes(op) && reader.boolean(),
     heartbeat,
-    write: WRITES.includes(op) || steps.some((step) => step.op !== 'check'),
+    write: WRITES.includes(op) || steps.some((step) => WRITES.includes(step.op)),
     upkeep: heartbeat || PATHLESS.includes(op),
     bytes: frame.length,
   };
@@ -118,7 +120,8 @@ function readSteps(reader: FrameReader): Step[] {
       reader.string();
       reader.string();
     }
-    reader.int();
+    if (READS.includes(op)) reader.boolean();
+    else reader.int();
   }
 }
 

@@ -42,6 +42,13 @@ export class Database {
       case 'exists':
       case 'getChildren':
         return this.#read(request, caller);
+      case 'multiRead':
+        return ok(
+          request.reads.map((read) => {
+            const reply = this.#read({ ...read, watch: false }, caller);
+            return reply.ok ? { ok: true, value: (reply.value as { children?: string[] }).children } : reply;
+          }),
+        );
       case 'getEphemerals': {
         const paths = this.tree.ephemeralsOf(caller.sessionId).map(({ path }) => path);
         return ok(paths.filter((path) => path.startsWith(request.path)));
