@@ -120,9 +120,13 @@ export class Watcher implements Reader {
     this.#watches.add(watch);
   }
 
-  close(): void {
+  /** A watch on `doomed`, a node of our own that we will delete, is left for that to end. */
+  close(doomed?: string): void {
     this.#session.watchers.delete(this);
-    for (const watch of this.#watches) this.#session.watches.leave(watch, this.#follower);
+    for (const watch of this.#watches) {
+      if (watch.path === doomed) watch.armed = false;
+      this.#session.watches.leave(watch, this.#follower);
+    }
     this.#watches.clear();
   }
 }

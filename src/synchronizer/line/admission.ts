@@ -95,7 +95,7 @@ export class Admission<S> implements Sleeper<S> {
       stopListening();
       this.stop.cancel();
       this.#stopTimer?.();
-      this.#watcher?.close();
+      this.#watcher?.close(this.entry.path);
     }
   }
 
