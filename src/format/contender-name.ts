@@ -83,11 +83,15 @@ export function withNotes(uuid: string, { isTry, size, hasAction }: Notes): stri
 }
 
 export function notesOf(name: string): Notes {
-  if (name[22] !== 'e' || !OWN_NAME.test(name)) return NO_NOTES;
-  const flags = Math.max(0, parseInt(name[17]!, 16) - 8);
+  return name[22] === 'e' && OWN_NAME.test(name) ? notesOfId(idOf(name)) : NO_NOTES;
+}
+
+export function notesOfId(id: string): Notes {
+  if (id[19] !== 'e') return NO_NOTES;
+  const flags = Math.max(0, parseInt(id[14]!, 16) - 8);
   return {
     isTry: (flags & 1) > 0,
-    size: flags & 2 ? parseInt(name.slice(3, 11), 16) : undefined,
+    size: flags & 2 ? parseInt(id.slice(0, 8), 16) : undefined,
     hasAction: (flags & 4) > 0,
   };
 }

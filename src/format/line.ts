@@ -85,14 +85,19 @@ export async function readContenders(
   return contenders;
 }
 
+/** The place that a name tells, which beyond the top it does not. */
+export function placeOf(name: string): bigint | undefined {
+  const place = BigInt(parseContender(name)?.suffix ?? TOP);
+  return place >= 0n && place < TOP ? place : undefined;
+}
+
 const SHORT_LINE = 32;
 
 /** Gives -1 for a name that is not there. A long listing is bisected, since all of a client's waiters may share it. */
 export function positionOf(line: readonly Contender[], name: string): number {
   if (line.length <= SHORT_LINE) return line.findIndex((contender) => contender.name === name);
-  const number = BigInt(parseContender(name)?.suffix ?? TOP);
-  // Beyond the top a name does not tell the place, so all of those nodes are looked at.
-  const place = number < 0n || number > TOP ? TOP : number;
+  // All the nodes beyond the top are looked at.
+  const place = placeOf(name) ?? TOP;
   let from = 0;
   for (let to = line.length; from < to;) {
     const middle = (from + to) >> 1;

@@ -324,8 +324,8 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: 'a long line is listed for every hand-over',
     file: 'synchronizer/line/sleeps.ts',
-    from: '(end - start) * NAMES_PER_REQUEST <= end',
-    to: 'end === 0',
+    from: 'nodes.length * NAMES_PER_QUESTION <= lineLength',
+    to: 'false',
     test: 'cost/crowds',
     named: 'fair lock',
   },

@@ -55,8 +55,8 @@ export function lockKey({ runtime, path }: Site, kind: string): string {
 export function lockLine(site: Site, exclusive: Claim, options: LockOptions | undefined): Line {
   const fair = checkBoolean('fair', checkOptions(options, 'fair').fair ?? false);
   // A writer's downgrade leaves an heir, so only a plain lock may do without listing again.
-  const sleep = exclusive === MUTEX ? behindPredecessor : undefined;
-  return new Line<unknown>(site, { family: exclusive.family, rule: lockRule, sleep }, { fair });
+  const plain = exclusive === MUTEX && { sleep: behindPredecessor, singleFile: true };
+  return new Line<unknown>(site, { family: exclusive.family, rule: lockRule, ...plain }, { fair });
 }
 
 export function lockStates(line: Line): Observable<LockState> {

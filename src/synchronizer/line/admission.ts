@@ -3,7 +3,7 @@
  *
  * Safety: an entry is admitted only by a listing that contains it, in which the rule admits it. Later nodes get
  * later places, and a place is handed on only by its holder, so nothing can get ahead of it afterwards.
- * sleeps.ts, tries.ts and barging.ts each argue for one shortcut.
+ * sleeps.ts, procession.ts, tries.ts and barging.ts each argue for one shortcut.
  *
  * Liveness: a waiter watches a node that must go, or be marked, before it can be admitted. Where a dead waiter
  * could fail to pass the news on, the policy has one long waiter of each client stand by.
@@ -15,11 +15,12 @@ import { Cancellation } from '../../core/cancellation.js';
 import type { Reader } from '../../core/reader.js';
 import { noop, type Undo } from '../../core/undo.js';
 import type { Stat } from '../../core/znode.js';
-import { notesOf } from '../../format/contender-name.js';
+import { notesOfId } from '../../format/contender-name.js';
 import { positionOf } from '../../format/line.js';
 import { joinReaders } from './barging.js';
 import type { Entry } from './entry.js';
 import type { Policy, Sleeper, View } from './policy.js';
+import { Procession } from './procession.js';
 import { behindBlocker } from './sleeps.js';
 import { settleTry } from './tries.js';
 
@@ -31,6 +32,9 @@ const STAND_BY_PAUSE_MS = { each: 250, longest: 2000 };
 /** What one client's entries in one line have in common. */
 export class Neighbours {
   lastAdmitted: string | undefined;
+  lastView: View<unknown> | undefined;
+  /** Those who are known to be waiting, under a policy of `singleFile`. */
+  procession: Procession | undefined;
   #standbys: PQueue | undefined;
 
   /**
@@ -53,6 +57,7 @@ export class Admission<S> implements Sleeper<S> {
   readonly #line: { readonly policy: Policy<S>; view(reader: Reader): Promise<View<S>> };
   readonly #neighbours: Neighbours;
   readonly #barges: boolean;
+  readonly #isTry: boolean;
 
   constructor(
     line: { readonly policy: Policy<S>; view(reader: Reader): Promise<View<S>> },
@@ -66,6 +71,7 @@ export class Admission<S> implements Sleeper<S> {
     this.entry = entry;
     this.hurry = hurry;
     this.#barges = barges;
+    this.#isTry = notesOfId(entry.id).isTry === true;
   }
 
   get watcher(): Watcher {
@@ -83,7 +89,7 @@ export class Admission<S> implements Sleeper<S> {
   async run(unwanted: Cancellation, onBlocked: () => void, fields?: object): Promise<bigint | undefined> {
     const stopListening = unwanted.onCancel((reason) => this.stop.cancel(reason));
     try {
-      const place = await this.#waitForAdmission(await this.#join(fields), onBlocked);
+      const place = await this.#waitForAdmission(await this.#join(fields, onBlocked), onBlocked);
       const { session } = this.entry;
       while (!session.lease.isValid()) {
         if (!(await session.untilConnected(this.stop))) throw new SessionEnded();
@@ -95,6 +101,7 @@ export class Admission<S> implements Sleeper<S> {
       stopListening();
       this.stop.cancel();
       this.#stopTimer?.();
+      this.#neighbours.procession?.remove(this.entry);
       this.#watcher?.close(this.entry.path);
     }
   }
@@ -114,14 +121,30 @@ export class Admission<S> implements Sleeper<S> {
   }
 
   /** The listing travels with the create, so a free lock costs one round trip. */
-  async #join(fields: object | undefined): Promise<View<S>> {
+  async #join(fields: object | undefined, onBlocked: () => void): Promise<View<S>> {
     const joined = this.entry.join(this.stop, fields);
+    if (this.#neighbours.procession?.isEmpty === false && !this.#isTry)
+      return joined.then(() => this.#followNeighbours(onBlocked));
     const early = this.look();
     // If the create fails, its error is the one to report.
     early.catch(noop);
     await joined;
     const view = await early;
     return positionOf(view.contenders, this.entry.name) >= 0 ? view : this.look();
+  }
+
+  /** Waits with no request until this client's earlier waiters are through, and goes on from their listing. */
+  async #followNeighbours(onBlocked: () => void): Promise<View<S>> {
+    const { entry } = this;
+    const { link } = entry.session;
+    const procession = this.#neighbours.procession!;
+    if (!procession.add(entry)) return this.look();
+    onBlocked();
+    await procession.untilForemost(entry, this.stop);
+    const view = this.#neighbours.lastView as View<S> | undefined;
+    // A new link may lead to an ensemble that was restored from a backup.
+    if (!view || link.cancelled) return this.look();
+    return positionOf(view.contenders, entry.name) >= view.admitted ? view : this.look();
   }
 
   async #waitForAdmission(first: View<S>, onBlocked: () => void): Promise<bigint | undefined> {
@@ -132,7 +155,7 @@ export class Admission<S> implements Sleeper<S> {
       if (index < 0) return undefined;
       const { place } = view.contenders[index]!;
       let next: View<S> | 'admitted' = 'admitted';
-      if (notesOf(entry.name).isTry) {
+      if (this.#isTry) {
         this.stop.throwIfCancelled();
         const settled = await settleTry(entry, policy.rule, view);
         if (settled === 'won') return place;
@@ -146,6 +169,7 @@ export class Admission<S> implements Sleeper<S> {
         onBlocked();
         this.stop.throwIfCancelled();
         this.#waitersAhead = index - view.admitted;
+        if (policy.singleFile) (this.#neighbours.procession ??= new Procession()).add(entry);
         if (policy.standBy)
           this.#stopTimer ??= entry.session.platform.after(LONG_WAIT_MS, () => this.#standBy());
         next = await (policy.sleep ? policy.sleep(this, view) : behindBlocker(this, view));

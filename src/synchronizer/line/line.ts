@@ -11,7 +11,7 @@ import { detached } from '../../core/context.js';
 import type { Reader } from '../../core/reader.js';
 import type { Claim } from '../../format/contender-name.js';
 import { isShown } from '../../format/holder.js';
-import { readContenders, type Contender } from '../../format/line.js';
+import { readContenders } from '../../format/line.js';
 import { encodeRecord } from '../../format/record.js';
 import type { Scope } from '../hold/context.js';
 import { Task } from '../hold/task.js';
@@ -28,7 +28,6 @@ class Locals extends Neighbours {
   stamp: unknown;
   /** Callers share a queue only with those who came in the same era. */
   era = 0;
-  lastListing: readonly Contender[] = [];
 }
 
 const locals = perClient<Locals>();
@@ -107,12 +106,13 @@ export class Line<S = unknown> implements Host<S> {
     return reader.share(this.#key, async (shared) => {
       const serial = ++viewsBegun;
       const here = this.#locals();
-      const listing = readContenders(shared, path, policy.family, here?.lastListing);
+      const listing = readContenders(shared, path, policy.family, here?.lastView?.contenders);
       const [contenders, state] = policy.readState
         ? await Promise.all([listing, policy.readState(shared)])
         : [await listing, undefined as S];
-      if (here) here.lastListing = contenders;
-      return { contenders, state, admitted: policy.rule(contenders, state), serial };
+      const view = { contenders, state, admitted: policy.rule(contenders, state), serial };
+      if (here) here.lastView = view;
+      return view;
     });
   }
 

@@ -15,6 +15,11 @@ export interface Policy<S = unknown> {
   readonly notes?: Notes;
   /** The line only orders its callers. Its grants guard nothing, so they are neither checked nor published. */
   readonly onlyOrders?: true;
+  /**
+   * Every claim is exclusive, and `sleep` makes sure of all that it is told by a view, however old. So of one
+   * client's waiters only the foremost has to look.
+   */
+  readonly singleFile?: boolean;
   /** What the rule needs besides the line. It is read after the listing, so that the later state counts. */
   readState?(reader: Reader): Promise<S>;
   /** Sees each view before the rule is applied to one of our entries, and may throw. */

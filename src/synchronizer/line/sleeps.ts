@@ -1,11 +1,15 @@
 /** Two ways to sleep under `lockRule`. Either way a release wakes one waiter, or one run of readers. */
+import { failed } from '../../client/replies.js';
+import { bytesOf, presence, SMALL_BATCH_BYTES } from '../../client/tree.js';
 import { nameOf } from '../../core/paths.js';
 import { positionOf, type Contender } from '../../format/line.js';
 import { blockerOf } from '../../format/rules.js';
 import type { Sleeper, View } from './policy.js';
 
 /** Asking whether one node has gone costs about as much as listing this many names. */
-const NAMES_PER_REQUEST = 16;
+const NAMES_PER_QUESTION = 4;
+/** A listing of fewer names costs no more than a look at our own node. */
+const SHORT_LINE = 16;
 
 /** Lists the line again when the blocker goes, since that one may have given up, or have left an heir. */
 export async function behindBlocker<S>(sleeper: Sleeper<S>, { contenders }: View<S>): Promise<View<S>> {
@@ -26,19 +30,24 @@ export async function behindPredecessor<S>(
   const { entry, hurry } = sleeper;
   const index = positionOf(contenders, entry.name);
   const ahead = contenders[index - 1]!;
+  // All that stood ahead of an admitted entry have gone.
+  const start = Math.max(positionOf(contenders, sleeper.lastAdmitted ?? ''), 0);
+  const doubtfulBefore = async (end: number): Promise<Contender[] | undefined> => {
+    const nodes = contenders.slice(start, end);
+    if (nodes.length > 0 && (await untilChanged(sleeper, nodes.at(-1)!))) nodes.pop();
+    return isWorthAsking(sleeper, nodes, contenders.length) ? nodes : undefined;
+  };
   if (!hurry) {
-    await untilChanged(sleeper, ahead);
-    const doubtful = doubtfulBefore(sleeper, contenders, index);
-    if (!doubtful) return sleeper.look();
+    const doubtful = await doubtfulBefore(index);
+    if (!doubtful || contenders.length < SHORT_LINE) return sleeper.look();
     const [areGone, ours] = await Promise.all([
       allGone(sleeper, doubtful),
       entry.session.read('exists', entry.path),
     ]);
     return areGone && ours ? 'admitted' : sleeper.look();
   }
-  if (index > 1) await untilChanged(sleeper, contenders[index - 2]!);
+  const doubtful = await doubtfulBefore(index - 1);
   const { link } = entry.session;
-  const doubtful = doubtfulBefore(sleeper, contenders, index - 1);
   const isNext = async (): Promise<boolean> =>
     [ahead.name, entry.name].includes((await sleeper.look()).contenders[0]?.name ?? '');
   const [isOnDeck, theirs, ours] = await Promise.all([
@@ -55,24 +64,22 @@ export async function behindPredecessor<S>(
   return hasGone ? 'admitted' : sleeper.look();
 }
 
-async function untilChanged<S>(sleeper: Sleeper<S>, { name }: Contender): Promise<void> {
-  if (await sleeper.watch(name)) await sleeper.next();
+/** Gives whether the node is known to have gone. */
+async function untilChanged<S>(sleeper: Sleeper<S>, { name }: Contender): Promise<boolean> {
+  if (!(await sleeper.watch(name))) return true;
+  return (await sleeper.next()).some(({ type, path }) => type === 'NodeDeleted' && nameOf(path) === name);
 }
 
-/** The nodes before `end` that may still be there, or `undefined` if a listing is the cheaper way to find out. */
-function doubtfulBefore<S>(
-  sleeper: Sleeper<S>,
-  line: readonly Contender[],
-  end: number,
-): readonly Contender[] | undefined {
-  // All that stood ahead of an admitted entry have gone.
-  const start = Math.min(Math.max(positionOf(line, sleeper.lastAdmitted ?? ''), 0), end);
-  return (end - start) * NAMES_PER_REQUEST <= end ? line.slice(start, end) : undefined;
+/** Otherwise a listing is the cheaper way to find out whether the nodes have gone. */
+function isWorthAsking<S>({ entry }: Sleeper<S>, nodes: readonly Contender[], lineLength: number): boolean {
+  const bytesEach = bytesOf(entry.site.runtime, presence(entry.path));
+  return nodes.length * NAMES_PER_QUESTION <= lineLength && nodes.length * bytesEach <= SMALL_BATCH_BYTES;
 }
 
 async function allGone<S>({ entry }: Sleeper<S>, nodes: readonly Contender[]): Promise<boolean> {
-  const found = await Promise.all(
-    nodes.map(({ name }) => entry.session.read('exists', `${entry.folder.path}/${name}`)),
+  if (nodes.length === 0) return true;
+  const found = await entry.session.readTogether(
+    nodes.map(({ name }) => ({ op: 'getData', path: `${entry.folder.path}/${name}` })),
   );
-  return found.every((stat) => stat === null);
+  return found?.every((reply) => failed(reply, 'NO_NODE')) ?? false;
 }
