@@ -37,7 +37,7 @@ export class Ephemerals {
 
   /** Whether a request that adds `bytes` may be sent, or what must happen before that can be said. */
   judge(request: Request, bytes: number, nowMs: number): 'send' | 'refuse' | 'wait' | 'count' {
-    const limit = MAX_EPHEMERAL_BYTES + (request.op === 'multi' ? RESERVE_BYTES : 0);
+    const limit = MAX_EPHEMERAL_BYTES + (request.op === 'multi' && !request.isBatch ? RESERVE_BYTES : 0);
     if (bytes === 0 || this.#bytes + this.#bytesInFlight + bytes <= limit) return 'send';
     if (this.#bytesInFlight > 0) return 'wait';
     return nowMs - this.#countedAtMs < COUNT_LASTS_MS ? 'refuse' : 'count';

@@ -59,6 +59,10 @@ export class Pipeline {
     this.#platform = platform;
   }
 
+  get inFlight(): number {
+    return this.#inFlight.size;
+  }
+
   /** For how long the server has owed an answer and sent nothing. */
   get silenceMs(): number {
     return this.#isIdle() ? 0 : this.#platform.now() - this.#heardAtMs;

@@ -16,6 +16,7 @@ import type { Platform } from '../core/platform.js';
 import type { Reader, ReadOp } from '../core/reader.js';
 import { noop, type Undo } from '../core/undo.js';
 import { Audit } from './audit.js';
+import { Batches } from './batches.js';
 import { intoChroot, outOfChroot, replyOutOfChroot } from './chroot.js';
 import { Heartbeat, type Pulse } from './heartbeat.js';
 import { Lease } from './lease.js';
@@ -51,6 +52,7 @@ export class Session implements Reader, Watched {
   readonly ended = new Cancellation();
   readonly lease: Lease;
   readonly audit: Audit;
+  readonly batches: Batches;
   readonly watches = new WatchRegistry(this);
   readonly shared = new SharedReads<Watcher | undefined>();
   readonly watchers = new Set<Watcher>();
@@ -85,6 +87,7 @@ export class Session implements Reader, Watched {
       if (!this.link.cancelled) this.#drop();
     });
     this.audit = new Audit(chroot, (path) => this.request({ op: 'exists', path, watch: false }));
+    this.batches = new Batches(this, chroot);
     this.#connection = connector(
       { timeoutMs, auth, sasl },
       {
@@ -105,6 +108,11 @@ export class Session implements Reader, Watched {
       },
     );
     this.#pipeline = new Pipeline(this.#connection, platform);
+  }
+
+  /** How many requests await their replies. */
+  get inFlight(): number {
+    return this.#pipeline.inFlight;
   }
 
   isConnected(): boolean {
@@ -176,6 +184,7 @@ export class Session implements Reader, Watched {
 
   /** Makes the reads that follow see every write that has completed anywhere. It costs the ensemble a transaction. */
   fence(): void {
+    this.batches.flush();
     this.#oncePerTick(FENCE);
   }
 

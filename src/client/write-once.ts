@@ -1,5 +1,5 @@
 /** The one way to send a write that must not happen twice. One that is safe to repeat goes by `Session.request`. */
-import type { Failure, Request, Results } from '../core/connection.js';
+import type { Failure, ReplyTo, Request, Results } from '../core/connection.js';
 import type { Session } from './session.js';
 import type { Site } from './site.js';
 
@@ -20,14 +20,16 @@ export function applied<T>(value: T): Outcome<T> {
 /**
  * Sends `write` before it returns, and never again. If the reply is lost, `check` looks what became of it, on the
  * next link or the next session: by then it has either taken effect or never will. With no check that is unknown.
+ * If the write has gone already, as a step of a batch, `known` is its reply.
  */
 export async function writeOnce<R extends Request, Checked = never>(
   { runtime, path }: Site,
   session: Session,
   write: R,
   check?: (now: Session) => Promise<Outcome<Checked>>,
+  known?: ReplyTo<R>,
 ): Promise<Outcome<Results[R['op']] | Checked>> {
-  const reply = await session.send(write);
+  const reply = known ?? (await session.send(write));
   if (reply.ok) return applied(reply.value);
   if (reply.code !== 'NOT_SENT' && reply.code !== 'CONNECTION_LOSS') return { is: 'refused', failure: reply };
   if (reply.code === 'CONNECTION_LOSS' && !check) return UNKNOWN;

@@ -36,7 +36,8 @@ export type Request =
   | { readonly op: 'getData'; readonly path: string; readonly watch: boolean }
   | { readonly op: 'exists'; readonly path: string; readonly watch: boolean }
   | { readonly op: 'getChildren'; readonly path: string; readonly watch: boolean }
-  | { readonly op: 'multi'; readonly writes: readonly Write[] }
+  /** The steps of a batch are strangers to each other, and get nothing that they would not get singly. */
+  | { readonly op: 'multi'; readonly writes: readonly Write[]; readonly isBatch?: true }
   /** Reads that succeed or fail each by itself, and set no watch. From ZooKeeper 3.6. */
   | { readonly op: 'multiRead'; readonly reads: readonly Read[] }
   | { readonly op: 'sync'; readonly path: string }

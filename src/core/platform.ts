@@ -46,6 +46,11 @@ export abstract class Platform {
     return this.at(this.now() + delayMs, callback, background);
   }
 
+  /** Calls back once the event loop has run the callbacks that are ready. No time need pass. */
+  afterTurn(callback: () => void): void {
+    nextTurn(callback);
+  }
+
   /** Resolves after the delay, or on `stop`. */
   async sleep(delayMs: number, stop: Cancellation): Promise<void> {
     let undo = noop;

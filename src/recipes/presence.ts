@@ -65,7 +65,7 @@ export class Presence {
   async #keep(session: Session, onPresent: () => void): Promise<void> {
     const entry = new Entry(this.#line, session, MEMBER);
     try {
-      await entry.join(this.#stop, { ...this.#fields, ...this.#rank });
+      await entry.join(this.#stop, entry.creation({ ...this.#fields, ...this.#rank }));
       // The listing refuses a path that belongs to another primitive.
       await this.#line.view(session);
       if (session.ended.cancelled) throw new SessionEnded();

@@ -5,7 +5,7 @@ import { Line } from '../../src/synchronizer/line/line.js';
 import { currentCall } from '../history/actor.js';
 
 /** A path alone will not do: a create that is sent again may get the number that its deleted forerunner had. */
-export const nodeName = (path: string, { czxid }: Stat): string => `${path} (${czxid})`;
+export const nodeName = (path: string, { czxid }: Pick<Stat, 'czxid'>): string => `${path} (${czxid})`;
 
 export class LineTap implements Disposable {
   /** By the id in its name, the fair call for which a node joins as that call begins. */
@@ -13,11 +13,11 @@ export class LineTap implements Disposable {
   /** By call, the node on which it was last granted. */
   readonly nodeOf = new Map<string, string>();
   readonly #acquire: Line['acquire'] = Reflect.get(Line.prototype, 'acquire');
-  readonly #join: Entry['join'] = Reflect.get(Entry.prototype, 'join');
+  readonly #creation: Entry['creation'] = Reflect.get(Entry.prototype, 'creation');
 
   constructor() {
     const { callOf, nodeOf } = this;
-    const [acquire, join] = [this.#acquire, this.#join];
+    const [acquire, creation] = [this.#acquire, this.#creation];
     let beginning: string | undefined;
     Line.prototype.acquire = function (this: Line, claim, wait, ...rest) {
       const call = currentCall.getStore()?.id;
@@ -29,14 +29,14 @@ export class LineTap implements Disposable {
         .catch(() => undefined);
       return granting;
     };
-    Entry.prototype.join = function (this: Entry, ...args) {
+    Entry.prototype.creation = function (this: Entry, ...args) {
       if (beginning) callOf.set(this.id, beginning);
-      return join.apply(this, args);
+      return creation.apply(this, args);
     };
   }
 
   [Symbol.dispose](): void {
     Line.prototype.acquire = this.#acquire;
-    Entry.prototype.join = this.#join;
+    Entry.prototype.creation = this.#creation;
   }
 }

@@ -1,6 +1,7 @@
 /** What only the server knows: whose each node is, whose session has expired, and which writes were applied. */
 import { basename, dirname } from 'node:path/posix';
 import type { Request, Results, Write } from '../../src/core/connection.js';
+import type { Stat } from '../../src/core/znode.js';
 import { idOf, notesOf, parseContender } from '../../src/format/contender-name.js';
 import type { Activity } from '../../src/testing/memory/server.js';
 import { fits, type Event } from '../history/history.js';
@@ -23,7 +24,16 @@ export function appliedWrites(activity: Activity): readonly Write[] {
   const { request, reply } = activity;
   if (request.op === 'create') return [{ ...request, path: (reply.value as Results['create']).path }];
   if (request.op === 'delete' || request.op === 'setData') return [request];
-  return request.op === 'multi' ? request.writes : [];
+  if (request.op !== 'multi') return [];
+  const results = reply.value as Results['multi'];
+  return request.writes.map((write, i) => ({ ...write, path: results[i]!.path ?? write.path }));
+}
+
+/** A batch of joins is the one multi that ends with a scratch node's `setData` and `delete`. */
+function birthOf(request: Request, value: unknown): Stat | undefined {
+  if (request.op === 'create') return (value as Results['create']).stat;
+  const isBatch = request.op === 'multi' && request.writes.at(-1)?.path.endsWith('/~new');
+  return isBatch ? (value as Results['multi']).at(-2)!.stat : undefined;
 }
 
 export class ServerView {
@@ -74,7 +84,7 @@ export class ServerView {
     }
     if (activity.kind !== 'served') return;
     const { request, reply } = activity;
-    const stat = request.op === 'create' && reply.ok && (reply.value as Results['create']).stat;
+    const stat = reply.ok && birthOf(request, reply.value);
     for (const write of appliedWrites(activity)) {
       const { path } = write;
       if (ITEM.test(path)) this.#onItem(write, who, request);

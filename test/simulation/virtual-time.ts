@@ -48,6 +48,10 @@ export class VirtualTime extends Platform {
     return this.timer(delayMs, callback);
   }
 
+  override afterTurn(callback: () => void): void {
+    this.exactlyAfter(0, callback);
+  }
+
   /** Like `after`, but with no rounding. */
   exactlyAfter(delayMs: number, callback: () => void): () => void {
     const timer = { dueMs: this.nowMs + delayMs, callback, context: new AsyncResource('VirtualTimer') };

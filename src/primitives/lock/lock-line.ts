@@ -56,7 +56,11 @@ export function lockLine(site: Site, exclusive: Claim, options: LockOptions | un
   const fair = checkBoolean('fair', checkOptions(options, 'fair').fair ?? false);
   // A writer's downgrade leaves an heir, so only a plain lock may do without listing again.
   const plain = exclusive === MUTEX && { sleep: behindPredecessor, singleFile: true };
-  return new Line<unknown>(site, { family: exclusive.family, rule: lockRule, ...plain }, { fair });
+  return new Line<unknown>(
+    site,
+    { family: exclusive.family, rule: lockRule, batches: true, ...plain },
+    { fair },
+  );
 }
 
 export function lockStates(line: Line): Observable<LockState> {

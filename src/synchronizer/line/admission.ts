@@ -9,9 +9,11 @@
  * could fail to pass the news on, the policy has one long waiter of each client stand by.
  */
 import PQueue from 'p-queue';
+import type { Joined } from '../../client/batches.js';
 import { SessionEnded } from '../../client/replies.js';
 import { Watcher, withWatcher, type NodeEvent } from '../../client/watcher.js';
 import { Cancellation } from '../../core/cancellation.js';
+import type { Create } from '../../core/connection.js';
 import type { Reader } from '../../core/reader.js';
 import { noop, type Undo } from '../../core/undo.js';
 import type { Stat } from '../../core/znode.js';
@@ -120,12 +122,25 @@ export class Admission<S> implements Sleeper<S> {
     return this.watcher.next(this.stop);
   }
 
+  #join(fields: object | undefined, onBlocked: () => void): Promise<View<S>> {
+    const { entry } = this;
+    const { batches } = entry.session;
+    const request = entry.creation(fields);
+    entry.isBatched = this.#line.policy.batches === true;
+    if (!entry.isBatched || !batches.isCrowded) return this.#enter(request, onBlocked);
+    return new Promise((resolve) =>
+      batches.join(request, (joined) => resolve(this.#enter(request, onBlocked, joined))),
+    );
+  }
+
   /** The listing travels with the create, so a free lock costs one round trip. */
-  async #join(fields: object | undefined, onBlocked: () => void): Promise<View<S>> {
-    const joined = this.entry.join(this.stop, fields);
-    if (this.#neighbours.procession?.isEmpty === false && !this.#isTry)
+  async #enter(request: Create, onBlocked: () => void, batched?: Joined): Promise<View<S>> {
+    const { session } = this.entry;
+    const joined = this.entry.join(this.stop, request, batched?.reply);
+    const names = batched?.names;
+    if (!names && this.#neighbours.procession?.isEmpty === false && !this.#isTry)
       return joined.then(() => this.#followNeighbours(onBlocked));
-    const early = this.look();
+    const early = this.look(names ? knowing(session, names) : session);
     // If the create fails, its error is the one to report.
     early.catch(noop);
     await joined;
@@ -198,4 +213,19 @@ export class Admission<S> implements Sleeper<S> {
       .add(() => withWatcher(session, loop), { signal: done.signal })
       .catch((error: unknown) => this.stop.cancel(error));
   }
+}
+
+/** A reader whose first read, which must be the listing, has been made already. */
+function knowing(session: Reader, children: string[]): Reader {
+  let listing: object | undefined = { children };
+  const reader: Reader = {
+    read(op, path) {
+      const known = listing;
+      listing = undefined;
+      return known ? Promise.resolve(known as never) : session.read(op, path);
+    },
+    peek: (op, path) => session.peek(op, path),
+    share: (_key, read) => read(reader),
+  };
+  return reader;
 }

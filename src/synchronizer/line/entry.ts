@@ -5,7 +5,7 @@ import type { Site } from '../../client/site.js';
 import { creation, deletion, FolderMaker, presence } from '../../client/tree.js';
 import { applied, DROPPED, UNKNOWN, writeOnce, type Outcome } from '../../client/write-once.js';
 import { Cancellation } from '../../core/cancellation.js';
-import type { Results, Write } from '../../core/connection.js';
+import type { Create, Reply, Results, Write } from '../../core/connection.js';
 import { HoldLostError } from '../../core/errors.js';
 import { nameOf } from '../../core/paths.js';
 import { noop, type Undo } from '../../core/undo.js';
@@ -25,12 +25,14 @@ export interface Folder {
   data(extra?: object): Buffer;
 }
 
+type Birth = Pick<Stat, 'czxid' | 'ctime'>;
+
 type State =
   | { readonly is: 'joining' | 'gone' }
   /** Its create went unanswered, and the session ended before anyone could look. */
   | { readonly is: 'unknown' }
-  | { readonly is: 'waiting'; readonly path: string; readonly stat: Stat }
-  | { readonly is: 'admitted'; readonly path: string; readonly stat: Stat };
+  | { readonly is: 'waiting'; readonly path: string; readonly stat: Birth }
+  | { readonly is: 'admitted'; readonly path: string; readonly stat: Birth };
 
 /**
  * Our own node in a line. Whatever replies are lost, there is at most one, and once it is removed there is none:
@@ -48,6 +50,8 @@ export class Entry implements HeldNode {
   /** Whether it may still be granted to another local caller. */
   transferable = true;
   guardedWrites = 0;
+  /** Whether its node may be deleted together with those of other lines. */
+  isBatched = false;
 
   #state: State = { is: 'joining' };
   /** What its record has besides the folder's fields. */
@@ -88,9 +92,9 @@ export class Entry implements HeldNode {
     return nameOf(this.path);
   }
 
-  /** As it was when it joined. */
-  get stat(): Stat {
-    return (this.#state as { stat: Stat }).stat;
+  /** Of the transaction in which it joined. */
+  get stat(): Birth {
+    return (this.#state as { stat: Birth }).stat;
   }
 
   /** Its record. Whoever writes to the node starts from this. */
@@ -98,20 +102,31 @@ export class Entry implements HeldNode {
     return this.folder.data({ ...this.#fields, ...extra });
   }
 
+  /** The request that makes its node. `fields` go into its record. */
+  creation(fields?: object): Create {
+    this.#fields = fields;
+    return creation(this.site.runtime, this.#pathFor(this.claim, ''), 'ephemeralSequential', this.data());
+  }
+
   /**
    * Joins the end of the line. The first request is sent before this returns, so that the caller's next one
    * travels with it. After `stop`, a request that came to nothing is not repeated.
+   * If the request has gone already, as a step of a batch, `known` is its reply.
    */
-  async join(stop?: Cancellation, fields?: object): Promise<void> {
+  async join(
+    stop?: Cancellation,
+    request: Create = this.creation(),
+    known?: Reply<Results['create']>,
+  ): Promise<void> {
     const { session, folder } = this;
     const { site } = folder;
-    this.#fields = fields;
-    const request = creation(site.runtime, this.#pathFor(this.claim, ''), 'ephemeralSequential', this.data());
-    for (let maker: FolderMaker | undefined; ;) {
-      stop?.throwIfCancelled();
+    let maker = known && failed(known, 'NO_NODE') ? new FolderMaker(site, folder.path) : undefined;
+    for (let reply = maker ? undefined : known; ; reply = undefined) {
+      // What a batch has made must be found, even if only to be removed.
+      if (!reply) stop?.throwIfCancelled();
       const made = maker && session.share(`folder ${folder.path}`, () => maker!.attempt(session));
       made?.catch(noop);
-      const outcome = await writeOnce(site, session, request, (now) => this.#find(now));
+      const outcome = await writeOnce(site, session, request, (now) => this.#find(now), reply);
       if (outcome.is === 'applied') return void (this.#state = { is: 'waiting', ...outcome.value });
       if (outcome.is === 'unknown') {
         this.#state = { is: 'unknown' };
@@ -234,7 +249,9 @@ export class Entry implements HeldNode {
     return this.#inTurn(async () => {
       if (!this.path) return true;
       this.#stopAuditing();
-      const reply = await this.session.request(deletion(this.path));
+      const reply = await (this.isBatched
+        ? this.session.batches.delete(this.path)
+        : this.session.request(deletion(this.path)));
       try {
         const wasThere = this.#wasThere(reply);
         this.#state = { is: 'gone' };

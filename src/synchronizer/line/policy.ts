@@ -20,6 +20,8 @@ export interface Policy<S = unknown> {
    * client's waiters only the foremost has to look.
    */
   readonly singleFile?: boolean;
+  /** Its joins and departures may share requests with other lines'. Not with `readState`, or in an inner line. */
+  readonly batches?: boolean;
   /** What the rule needs besides the line. It is read after the listing, so that the later state counts. */
   readState?(reader: Reader): Promise<S>;
   /** Sees each view before the rule is applied to one of our entries, and may throw. */

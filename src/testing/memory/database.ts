@@ -44,7 +44,7 @@ export class Database {
         return this.#read(request, caller);
       case 'multiRead':
         return ok(
-          request.reads.map((read) => {
+          request.reads.map((read): Results['multiRead'][number] => {
             const reply = this.#read({ ...read, watch: false }, caller);
             return reply.ok ? { ok: true, value: (reply.value as { children?: string[] }).children } : reply;
           }),
