@@ -25,8 +25,6 @@ import { failed, type Answer } from './replies.js';
 import type { Session } from './session.js';
 import { deletion, SMALL_BATCH_BYTES } from './tree.js';
 
-/** With fewer requests in flight, a step does not wait for others. */
-const CROWD = 16;
 /** Fewer joins than this would not pay for the scratch node. */
 const FEWEST_JOINS = 4;
 
@@ -70,7 +68,7 @@ export class Batches {
 
   /** While it is false, a join or a departure may simply be sent. */
   get isCrowded(): boolean {
-    return this.#unsettled.size > 0 || this.#departing > 0 || this.#session.inFlight >= CROWD;
+    return this.#unsettled.size > 0 || this.#departing > 0 || this.#session.isBusy;
   }
 
   /** Makes a line's node and lists the line. `carryOn` must not throw. */

@@ -15,6 +15,7 @@ import { ephemeralBytes, Ephemerals } from './ephemerals.js';
 import { PacketLimit } from './packet-limit.js';
 
 const WINDOW = { least: 8, first: 32, most: 512 };
+const BUSY = 16;
 const MAX_BYTES_IN_FLIGHT = 256 * 1024;
 const THROTTLED_PAUSE_MS = { first: 5, longest: 250 };
 
@@ -59,8 +60,8 @@ export class Pipeline {
     this.#platform = platform;
   }
 
-  get inFlight(): number {
-    return this.#inFlight.size;
+  get isBusy(): boolean {
+    return this.#first !== undefined || this.#inFlight.size >= BUSY;
   }
 
   /** For how long the server has owed an answer and sent nothing. */

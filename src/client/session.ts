@@ -110,9 +110,9 @@ export class Session implements Reader, Watched {
     this.#pipeline = new Pipeline(this.#connection, platform);
   }
 
-  /** How many requests await their replies. */
-  get inFlight(): number {
-    return this.#pipeline.inFlight;
+  /** Whether many requests await their replies. */
+  get isBusy(): boolean {
+    return this.#pipeline.isBusy;
   }
 
   isConnected(): boolean {
