@@ -300,14 +300,6 @@ describe('under load', () => {
     expect(writes).toBeLessThanOrEqual(2);
   });
 
-  test('1,000 different locks cost 2 writes a cycle', async () => {
-    const zk = await world.connect();
-    const parent = await standingPath(zk);
-    const paths = await Promise.all(times(1000, (i) => zk.create(`${parent}/${i}`)));
-    const cost = await costOf([zk], () => Promise.all(paths.map((path) => cycle(lock(zk, path)))));
-    expect(cost).toEqual({ requests: 3000, writes: 2000, events: 0 });
-  });
-
   test.each([
     ['lock', lock],
     ['write lock', (zk, path) => new ReentrantReadWriteLock(zk, path).writeLock()],

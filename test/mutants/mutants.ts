@@ -1,5 +1,6 @@
 import { MORE_HOLDS } from './more-holds.js';
 import { MORE_WIRE } from './more-wire.js';
+import { MORE_LINES } from './more-lines.js';
 import { MORE_MAP } from './more-map.js';
 import { MORE_EXEC } from './more-exec.js';
 import { MORE_GAPS } from './more-gaps.js';
@@ -20,6 +21,7 @@ export interface Mutant {
 export const MUTANTS: readonly Mutant[] = [
   ...MORE_HOLDS,
   ...MORE_WIRE,
+  ...MORE_LINES,
   ...MORE_CELLS,
   ...MORE_MAP,
   ...MORE_EXEC,

@@ -33,6 +33,7 @@ export const MILESTONES = [
   'drained permits',
   'size raised by a drain',
   'shortcut in a long line',
+  'batch of joins',
   'fair caller seen in line',
   'holder told of a delete',
   "waiter's node deleted",
@@ -144,13 +145,9 @@ export class Milestones {
     if (activity.kind === 'sessionEnded') this.#mark('expiry', activity.reason === 'expired');
     if (activity.kind !== 'served') return;
     const { request, reply } = activity;
-    if (
-      request.op === 'exists' &&
-      /^\/longLine-\d+\/_c_.*-(lock|leader)-/.test(request.path) &&
-      !reply.ok &&
-      !this.#reached.has('shortcut in a long line')
-    )
-      this.#mark('shortcut in a long line', this.#siblingsOf(request.path).length >= SHORT_LINE / 2);
+    const asked = request.op === 'multiRead' ? request.reads[0]!.path : '';
+    if (/^\/longLine-\d+\/_c_.*-(lock|leader)-/.test(asked) && !this.#reached.has('shortcut in a long line'))
+      this.#mark('shortcut in a long line', this.#siblingsOf(asked).length >= SHORT_LINE / 2);
     if (!reply.ok) return;
     if (request.op === 'getData' && LIFE_FOLDER.test(request.path))
       this.#mark('lingering last state', (reply.value as Results['getData']).data.length > 0);
@@ -160,6 +157,7 @@ export class Milestones {
     if (request.op !== 'multi') return;
     const { writes } = request;
     if (creates(writes, '/counter/') && creates(writes, '/receipt-')) this.#counterWrites++;
+    this.#mark('batch of joins', request.isBatch === true);
     const moves = writes.some(({ op }) => op === 'delete');
     this.#mark(moves ? 'reader passing a writer' : 'downgrade', creates(writes, '__READ__'));
     this.#mark('partial release', creates(writes, '-permits-'));

@@ -1,4 +1,5 @@
 /** Short stories for two clients, which must end the same way wherever one of them loses its link. */
+import { crowds } from './crowds.js';
 import { data } from './data.js';
 import { executors } from './executors.js';
 import { collections } from './collections.js';
@@ -15,6 +16,7 @@ import { trees } from './trees.js';
 import { znodes } from './znodes.js';
 
 export const SCENARIOS = {
+  ...crowds,
   ...data,
   ...executors,
   ...collections,

@@ -5,6 +5,7 @@ import { destroyBarrier, destroyLatch } from './destroy-gates.js';
 import { destroySemaphore } from './destroy-semaphore.js';
 import { guardedWrites, transactions } from './znodes.js';
 import { longLine, outsideDeletes } from './lines.js';
+import { manyLocks } from './many-locks.js';
 import { resize } from './resize.js';
 import { abandonedTake, deadHead } from './takers.js';
 import { tries } from './tries.js';
@@ -33,6 +34,7 @@ export const EPISODES = {
   tries,
   anonymous,
   longLine,
+  manyLocks,
   outsideDeletes,
   deadHead,
   abandonedTake,
