@@ -15,15 +15,23 @@
  * Recovery: a batch is sent once. Each step is told what its own request would have got, if that is known, and
  * carries on from there as it would have alone. One refusal fails them all, and then each is sent by itself.
  */
-import type { Create, Failure, Read, Reply, Results, Write } from '../core/connection.js';
+import type { Create, Failure, Read, Reply, ReplyTo, Request, Results, Write } from '../core/connection.js';
 import { detached } from '../core/context.js';
-import { stepBytes } from '../core/packet-size.js';
+import { SMALL_BATCH_BYTES, stepBytes } from '../core/packet-size.js';
 import { parentOf } from '../core/paths.js';
+import type { Platform } from '../core/platform.js';
 import { ANY_VERSION, NO_DATA } from '../core/znode.js';
 import { SCAFFOLD } from '../format/contender-name.js';
 import { failed, type Answer } from './replies.js';
-import type { Session } from './session.js';
-import { deletion, SMALL_BATCH_BYTES } from './tree.js';
+
+/** What batches need of their session. */
+interface Sender {
+  readonly platform: Platform;
+  readonly isBusy: boolean;
+  send<R extends Request>(request: R): Promise<ReplyTo<R>>;
+  request(request: Request): Promise<Answer<unknown>>;
+  readTogether(reads: readonly Read[]): Promise<Results['multiRead'] | undefined>;
+}
 
 /** Fewer joins than this would not pay for the scratch node. */
 const FEWEST_JOINS = 4;
@@ -53,7 +61,7 @@ interface Departure {
 }
 
 export class Batches {
-  readonly #session: Session;
+  readonly #session: Sender;
   readonly #chrootBytes: number;
   /** By folder, from the call until the outcome. */
   readonly #unsettled = new Map<string, Join>();
@@ -61,7 +69,7 @@ export class Batches {
   #departures: Departure[] = [];
   #departing = 0;
 
-  constructor(session: Session, chroot: string) {
+  constructor(session: Sender, chroot: string) {
     this.#session = session;
     this.#chrootBytes = Buffer.byteLength(chroot);
   }
@@ -83,11 +91,11 @@ export class Batches {
   }
 
   /** Deletes a node, and answers as `Session.request` does. */
-  delete(path: string): Promise<Answer<unknown>> {
-    if (!this.isCrowded) return this.#session.request(deletion(path));
+  delete(write: Departure['write']): Promise<Answer<unknown>> {
+    if (!this.isCrowded) return this.#session.request(write);
     this.#flushSoon();
     this.#departing++;
-    return new Promise((resolve) => this.#departures.push({ write: deletion(path), resolve }));
+    return new Promise((resolve) => this.#departures.push({ write, resolve }));
   }
 
   flush(): void {
@@ -151,7 +159,7 @@ export class Batches {
       ...batch.map(({ write }) => write),
       { op: 'create', path, data: NO_DATA, acl: model.acl, mode: 'persistent' },
       { op: 'setData', path, data: NO_DATA, version: ANY_VERSION },
-      deletion(path),
+      { op: 'delete', path, version: ANY_VERSION },
     ];
     const [reply, listings] = await Promise.all([
       this.#session.send({ op: 'multi', writes, isBatch: true }),

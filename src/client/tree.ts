@@ -12,9 +12,6 @@ import type { Site } from './site.js';
 /** For a multi whose size is ours to choose: far below the packet limit of any server, also a stinted one. */
 export const BATCH_BYTES = 64 * 1024;
 
-/** For steps that could go singly: no server that is of any use hangs up on so few, so that costs nobody the link. */
-export const SMALL_BATCH_BYTES = 8000;
-
 export function creation(runtime: Runtime, path: string, mode: CreateMode, data: Buffer = NO_DATA): Create {
   return { op: 'create', path, data, mode, acl: runtime.settings.acl };
 }

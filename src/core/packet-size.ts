@@ -5,6 +5,9 @@ const REQUEST_HEADER = 2 * INT;
 const STEP_HEADER = 2 * INT + 1;
 const EMPTY_MULTI = REQUEST_HEADER + STEP_HEADER;
 
+/** For steps that could go singly, and so must not cost the link: a server with any usable packet limit takes so many. */
+export const SMALL_BATCH_BYTES = 8000;
+
 /** The bytes that a request takes on the wire, which is what a server's `jute.maxbuffer` limits. */
 export function packetBytes(request: Request): number {
   if (request.op === 'multiRead')

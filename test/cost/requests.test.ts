@@ -231,7 +231,8 @@ describe('a hand-over', () => {
   test('of a lock wakes one waiter, and costs the same with 100 and 1,000 queued', async () => {
     const take = (zk, path) => new ReentrantLock(zk, path, { fair: true }).lock();
     for (const queued of [100, 1000]) {
-      expect(await handOver(take, queued)).toEqual({ requests: 2, writes: 1, events: 1 });
+      // The delete and the waiter's look. Then its client's next waiter sets the watch that it has done without so far.
+      expect(await handOver(take, queued)).toEqual({ requests: 3, writes: 1, events: 1 });
     }
   });
 

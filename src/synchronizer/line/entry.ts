@@ -249,9 +249,9 @@ export class Entry implements HeldNode {
     return this.#inTurn(async () => {
       if (!this.path) return true;
       this.#stopAuditing();
-      const reply = await (this.isBatched
-        ? this.session.batches.delete(this.path)
-        : this.session.request(deletion(this.path)));
+      const { session } = this;
+      const write = deletion(this.path);
+      const reply = await (this.isBatched ? session.batches.delete(write) : session.request(write));
       try {
         const wasThere = this.#wasThere(reply);
         this.#state = { is: 'gone' };

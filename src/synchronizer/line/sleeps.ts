@@ -1,6 +1,7 @@
 /** Two ways to sleep under `lockRule`. Either way a release wakes one waiter, or one run of readers. */
 import { failed } from '../../client/replies.js';
-import { bytesOf, presence, SMALL_BATCH_BYTES } from '../../client/tree.js';
+import { bytesOf, presence } from '../../client/tree.js';
+import { SMALL_BATCH_BYTES } from '../../core/packet-size.js';
 import { nameOf } from '../../core/paths.js';
 import { positionOf, type Contender } from '../../format/line.js';
 import { blockerOf } from '../../format/rules.js';
