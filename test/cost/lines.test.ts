@@ -55,6 +55,21 @@ test('a cycle in a fair line costs the same bytes with 100 waiters and 1,000', a
   expect(long.requests).toBeLessThan(6.5);
 });
 
+test('a lock whose folder is missing is taken in two round trips', async () => {
+  const zk = await world.connect();
+  const root = await zk.create(world.path(), '', { parents: true });
+  const proxy = world.proxyOf(zk);
+  proxy.clearLog();
+  const secondTrip = proxy.holdReply(({ op, write }) => op === 'multi' && write);
+  const done = new Mutex(zk, `${root}/new`).withLock(noop);
+  const sent = () => proxy.operations.map(({ op }) => op);
+  const take = ['create', 'getChildren', 'multi', 'create', 'getChildren'];
+  await expect.poll(sent).toEqual(take);
+  secondTrip.release();
+  await done;
+  expect(sent()).toEqual([...take, 'delete']);
+});
+
 /** Without the notices of holds that have lasted, which depend on the machine's speed. */
 async function requestsEach(zk: Client, root: string) {
   const { each } = await costEach([zk], 1000, async () => {

@@ -1,5 +1,13 @@
 export const MORE_LINES = [
   {
+    name: 'the listing does not travel with a second create',
+    file: 'synchronizer/line/entry.ts',
+    from: '      alongside();',
+    to: '      if (!maker) alongside();',
+    test: 'cost/lines',
+    named: 'folder is missing',
+  },
+  {
     name: "a watch on a waiter's own node is removed",
     file: 'synchronizer/line/admission.ts',
     from: 'close(this.entry.path)',

@@ -133,17 +133,19 @@ export class Admission<S> implements Sleeper<S> {
     );
   }
 
-  /** The listing travels with the create, so a free lock costs one round trip. */
+  /** The listing travels with the create, so a free lock costs one round trip, or two if its folder is missing. */
   async #enter(request: Create, onBlocked: () => void, batched?: Joined): Promise<View<S>> {
     const { session } = this.entry;
-    const joined = this.entry.join(this.stop, request, batched?.reply);
     const names = batched?.names;
-    if (!names && this.#neighbours.procession?.isEmpty === false && !this.#isTry)
-      return joined.then(() => this.#followNeighbours(onBlocked));
-    const early = this.look(names ? knowing(session, names) : session);
-    // If the create fails, its error is the one to report.
-    early.catch(noop);
-    await joined;
+    const follows = !names && !this.#isTry && this.#neighbours.procession?.isEmpty === false;
+    let early!: Promise<View<S>>;
+    await this.entry.join(this.stop, request, batched?.reply, () => {
+      if (follows) return;
+      early = this.look(names ? knowing(session, names) : session);
+      // If the create fails, its error is the one to report.
+      early.catch(noop);
+    });
+    if (follows) return this.#followNeighbours(onBlocked);
     const view = await early;
     return positionOf(view.contenders, this.entry.name) >= 0 ? view : this.look();
   }

@@ -111,12 +111,14 @@ export class Entry implements HeldNode {
   /**
    * Joins the end of the line. The first request is sent before this returns, so that the caller's next one
    * travels with it. After `stop`, a request that came to nothing is not repeated.
-   * If the request has gone already, as a step of a batch, `known` is its reply.
+   * If the request has gone already, as a step of a batch, `known` is its reply. `alongside` is called after
+   * each attempt has been sent.
    */
   async join(
     stop?: Cancellation,
     request: Create = this.creation(),
     known?: Reply<Results['create']>,
+    alongside: () => void = noop,
   ): Promise<void> {
     const { session, folder } = this;
     const { site } = folder;
@@ -126,7 +128,9 @@ export class Entry implements HeldNode {
       if (!reply) stop?.throwIfCancelled();
       const made = maker && session.share(`folder ${folder.path}`, () => maker!.attempt(session));
       made?.catch(noop);
-      const outcome = await writeOnce(site, session, request, (now) => this.#find(now), reply);
+      const sent = writeOnce(site, session, request, (now) => this.#find(now), reply);
+      alongside();
+      const outcome = await sent;
       if (outcome.is === 'applied') return void (this.#state = { is: 'waiting', ...outcome.value });
       if (outcome.is === 'unknown') {
         this.#state = { is: 'unknown' };
