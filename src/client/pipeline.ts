@@ -32,7 +32,8 @@ interface Pending {
 
 /** A read, or a change of watches: harmless to repeat, and wrong if it has overtaken another request. */
 function followsOrder(request: Request): boolean {
-  return 'watch' in request || ['multiRead', 'addWatch', 'removeWatches'].includes(request.op);
+  if (request.op === 'multiRead') return true;
+  return 'watch' in request || request.op === 'addWatch' || request.op === 'removeWatches';
 }
 
 export class Pipeline {
