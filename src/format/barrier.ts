@@ -8,6 +8,10 @@
  * `first`. So a number that has no node is a party that died or gave up, and an arrival never conflicts with
  * another. A generation ends by one compare-and-set of the state, from which each party, however late it
  * looks, works out the same outcome.
+ *
+ * A trip may also mark its parties' nodes, by raising their data version, but only if no break ends where its
+ * generation starts. So a party that knows the end of a generation that passed, and whose number is among the next
+ * `parties`, learns from a mark that those very numbers have passed: any other start so near would follow a break.
  */
 import type { Results } from '../core/connection.js';
 import type { Lingering, Schema } from './cell.js';
@@ -91,6 +95,10 @@ export function isBroken(state: Generations, { total, names }: Arrivals): boolea
 
 export function countWaiting(state: Generations, arrivals: Arrivals): number {
   return isBroken(state, arrivals) ? 0 : Math.max(0, Math.min(state.parties, arrivals.total - state.first));
+}
+
+export function mayMark({ first, breaks }: Generations): boolean {
+  return breaks.at(-1)?.[1] !== first;
 }
 
 export function trip(state: Generations): Generations {

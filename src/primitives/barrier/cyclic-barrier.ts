@@ -12,6 +12,7 @@ import { BARRIER, countWaiting, newBarrier, type Generations } from '../../forma
 import { leaveGap, readStanding } from './nodes.js';
 import { brokenBarrier, Party } from './party.js';
 import { reset, runAction } from './reset.js';
+import { giveUpSeats } from './seats.js';
 import { Cell } from '../../synchronizer/cell/cell.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
 import { runBody } from '../../synchronizer/hold/body.js';
@@ -136,6 +137,7 @@ export class CyclicBarrier {
    * unless their generation had ended.
    */
   destroy(): Promise<void> {
+    giveUpSeats(this.#cell.site);
     return this.#cell.destroy();
   }
 

@@ -13,11 +13,14 @@ import {
   MismatchError,
   outcomeUnknown,
   OutcomeUnknownError,
+  ZooKeeperError,
 } from '../../core/errors.js';
 import { noop } from '../../core/undo.js';
+import { ANY_VERSION } from '../../core/znode.js';
 import {
   arrivalsPath,
   lastOf,
+  mayMark,
   outcomeOf,
   trip,
   turnAway,
@@ -25,16 +28,22 @@ import {
   type Outcome,
 } from '../../format/barrier.js';
 import { notesOf, parseContender, WAITER, withNotes } from '../../format/contender-name.js';
+import { encodeRecord } from '../../format/record.js';
 import { waitersFolder } from '../../synchronizer/cell/attendance.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
-import { Entry } from '../../synchronizer/line/entry.js';
+import { Entry, type Folder } from '../../synchronizer/line/entry.js';
 import { commit, readStanding, type Standing } from './nodes.js';
+import { isMarkedWithin, keepSeat, takeSeat, type Seat } from './seats.js';
 
 /** A generation that fills this quickly is spared the requests with which parties watch for each other's death. */
 const QUICK_GENERATION_MS = 25;
 
 /** Listing with the arrival saves the last party a round trip, but nobody knows beforehand who is last. */
 const MAX_PARTIES_TO_LIST_EARLY = 32;
+
+/** Marks make the trip's request larger, and a larger generation is seldom a quick one. */
+const MAX_PARTIES_TO_MARK = 32;
+const MARK = encodeRecord(WAITER.family, {});
 
 export function brokenBarrier(path: string): BrokenBarrierError {
   return new BrokenBarrierError(
@@ -65,6 +74,8 @@ export class Party {
   /** Whether its own leaving may be what broke its generation. */
   #mayHaveLeft = false;
   #watchesList = false;
+  #marksRefused = false;
+  #arrivedOn = Cancellation.already();
 
   constructor(
     incarnation: Incarnation<Generations>,
@@ -109,6 +120,7 @@ export class Party {
     const stopListening = this.#wait.onLeave((reason) => {
       if (this.#stage.is === 'outside') beforeArrival.cancel(reason);
     });
+    let seat: Seat | undefined;
     try {
       const outcome = await runtime.acrossSessions(
         (session) =>
@@ -117,7 +129,11 @@ export class Party {
           ),
         beforeArrival,
       );
-      if (typeof outcome === 'number') return outcome;
+      if (typeof outcome === 'number') {
+        const { entry, number } = this.#arrived;
+        seat = { entry, link: this.#arrivedOn, next: number + outcome + 1, wasLast: outcome === 0 };
+        return outcome;
+      }
       if (outcome === 'forgotten')
         throw new OutcomeUnknownError(
           'the barrier has been reset too often since this arrival to tell its outcome',
@@ -130,7 +146,8 @@ export class Party {
           : brokenBarrier(path);
     } finally {
       stopListening();
-      if (this.#stage.is !== 'outside') void this.#stage.entry.discard();
+      if (seat && !seat.link.cancelled) keepSeat(seat);
+      else if (this.#stage.is !== 'outside') void this.#stage.entry.discard();
     }
   }
 
@@ -147,7 +164,11 @@ export class Party {
 
   async #attend(session: Session, watcher: Watcher): Promise<Outcome> {
     const incarnation = this.#incarnation;
-    const arriving = 'number' in this.#stage ? undefined : this.#arrive(session);
+    const folder = waitersFolder(incarnation, this.#folder);
+    const seat = this.#stage.is === 'outside' ? takeSeat(folder, session) : undefined;
+    const arriving = 'number' in this.#stage ? undefined : this.#arrive(folder, session, seat);
+    let outcome = seat && this.#isMarking() ? await this.#meetAgain(seat, arriving, watcher) : undefined;
+    if (outcome !== undefined) return outcome;
     // These reads travel with the arrival. If that fails, its error is the one to report.
     let { link } = session;
     const early =
@@ -158,7 +179,7 @@ export class Party {
     const { state } = await current;
     const listed = await early;
     const { number } = this.#arrived;
-    let outcome = outcomeOf(state, number);
+    outcome = outcomeOf(state, number);
     if (outcome !== undefined) return outcome;
     if (number === lastOf(state)) {
       if (listed?.arrivals.names.has(number) && !link.cancelled)
@@ -180,15 +201,45 @@ export class Party {
     return outcome;
   }
 
-  async #arrive(session: Session): Promise<void> {
+  /** An action's trip marks nobody, since a party's death must not fail it. */
+  #isMarking(): boolean {
+    return !this.#action && this.#parties <= MAX_PARTIES_TO_MARK;
+  }
+
+  /** The short way through a generation that follows the seat's own, and fills quickly. */
+  async #meetAgain(
+    { entry: { session }, link, next, wasLast }: Seat,
+    arriving: Promise<void> | undefined,
+    watcher: Watcher,
+  ): Promise<Outcome | undefined> {
+    // Only the last needs a listing, and who was last is the best guess.
+    const early = wasLast ? readStanding(this.#incarnation, session) : undefined;
+    early?.catch(noop);
+    await arriving;
+    const { entry, number } = this.#arrived;
+    const index = next + this.#parties - 1 - number;
+    if (index > 0) {
+      const isMarked = await this.#wait.park((stop) =>
+        isMarkedWithin(QUICK_GENERATION_MS, entry, watcher, stop),
+      );
+      return isMarked && !link.cancelled ? index : undefined;
+    }
+    const listed = await early;
+    const isLast = listed?.arrivals.names.has(number) && number === lastOf(listed.state);
+    return isLast && !link.cancelled ? this.#act(listed!, session, watcher) : undefined;
+  }
+
+  async #arrive(folder: Folder, session: Session, seat: Seat | undefined): Promise<void> {
     const incarnation = this.#incarnation;
     const { path } = incarnation.site;
     // The session ended before we could learn our number, or whether we had one.
     if (this.#stage.is === 'arriving' && this.#stage.entry.is === 'unknown') throw outcomeUnknown(path);
     const id = withNotes(session.platform.uuid(), { hasAction: this.#action !== undefined });
-    const entry = new Entry(waitersFolder(incarnation, this.#folder), session, WAITER, id);
+    const entry = new Entry(folder, session, WAITER, id);
     this.#stage = { is: 'arriving', entry };
-    await entry.join(this.#abandoned).catch((error: unknown) => {
+    this.#arrivedOn = session.link;
+    const joining = seat ? entry.joinInPlaceOf(seat.entry, this.#abandoned) : entry.join(this.#abandoned);
+    await joining.catch((error: unknown) => {
       throw isRefusal(error, 'NO_NODE') ? incarnation.destroyed() : error;
     });
     const number = Number(parseContender(entry.name)!.suffix);
@@ -261,10 +312,24 @@ export class Party {
       };
       return undefined;
     }
-    const everyone = names.map((name) => presence(`${this.#folder}/${name}`));
+    const paths = names.map((name) => `${this.#folder}/${name}`);
     const next = this.#action ? { ...state, phase: 'tripping' as const } : trip(state);
-    const committed = await commit(this.#incarnation, session, [...this.#swap(standing, next), ...everyone]);
-    return committed === 'done' && !this.#action ? 0 : undefined;
+    const marks = this.#isMarking() && mayMark(state) && !this.#marksRefused;
+    const everyone = paths.map((path): Write =>
+      marks ? { op: 'setData', path, data: MARK, version: ANY_VERSION } : presence(path),
+    );
+    try {
+      const committed = await commit(this.#incarnation, session, [
+        ...this.#swap(standing, next),
+        ...everyone,
+      ]);
+      return committed === 'done' && !this.#action ? 0 : undefined;
+    } catch (error) {
+      // An ACL or a quota may forbid the marks and allow the trip.
+      if (!marks || !(error instanceof ZooKeeperError)) throw error;
+      this.#marksRefused = true;
+      return undefined;
+    }
   }
 
   async #finishTrip(standing: Standing, session: Session): Promise<Outcome | undefined> {

@@ -145,6 +145,24 @@ export class Entry implements HeldNode {
     }
   }
 
+  /** Like `join`, but the same write removes a node that holds nothing. It gets no `stat` of its own, so no token. */
+  async joinInPlaceOf(spent: Entry, stop: Cancellation): Promise<void> {
+    const { session, site } = this;
+    const create = creation(site.runtime, this.#pathFor(this.claim, ''), 'ephemeralSequential', this.data());
+    const multi = { op: 'multi', writes: [deletion(spent.path), create] } as const;
+    const outcome = stop.cancelled
+      ? DROPPED
+      : await writeOnce(site, session, multi, (now) => this.#find(now));
+    if (outcome.is === 'applied') {
+      const { path } = 'path' in outcome.value ? outcome.value : outcome.value[1]!;
+      return void (this.#state = { is: 'waiting', path: path!, stat: spent.stat });
+    }
+    void spent.discard();
+    if (outcome.is !== 'unknown') return this.join(stop);
+    this.#state = { is: 'unknown' };
+    throw outcome.cause ?? new SessionEnded();
+  }
+
   /** With `onDeleted`, the heartbeat checks from now on that the node is there. */
   admit(place: bigint, onDeleted?: () => void, term: Cancellation = this.session.lease.term): void {
     this.#state = { is: 'admitted', path: this.path, stat: this.stat };
