@@ -8,6 +8,7 @@ import { MismatchError, outcomeUnknown } from '../../core/errors.js';
 import { claimPath, itemPath, reclaimedSince, takenPath, type Ends } from '../../format/queue.js';
 import type { Cell } from '../../synchronizer/cell/cell.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
+import type { Calm } from './calm.js';
 
 export class Claimed {
   readonly cell: Cell<Ends>;
@@ -17,6 +18,8 @@ export class Claimed {
   /** That of the claim's own node. */
   readonly path: string;
   readonly #reclaims: number;
+  readonly #calm: Calm | undefined;
+  #early: Promise<{ readonly data: Buffer } | null> | undefined;
 
   constructor(
     cell: Cell<Ends>,
@@ -24,6 +27,7 @@ export class Claimed {
     session: Session,
     item: number,
     reclaims: number,
+    calm: Calm | undefined,
   ) {
     this.cell = cell;
     this.incarnation = incarnation;
@@ -31,6 +35,14 @@ export class Claimed {
     this.item = item;
     this.path = claimPath(incarnation.folder, item, reclaims);
     this.#reclaims = reclaims;
+    this.#calm = calm;
+  }
+
+  /** Reads the value right behind the write that claims it. If that fails, `read` finds out why. */
+  readAhead(): void {
+    this.#early = this.session
+      .read('getData', itemPath(this.incarnation.folder, this.item))
+      .catch(() => null);
   }
 
   /** Gives `undefined` if the claim has gone with its session. */
@@ -38,7 +50,7 @@ export class Claimed {
     const { folder } = this.incarnation;
     const path = itemPath(folder, this.item);
     try {
-      const node = await this.session.read('getData', path);
+      const node = (this.#early && (await this.#early)) ?? (await this.session.read('getData', path));
       if (node) return node.data;
       // The item is also missing if the queue has been destroyed, and then this read says so.
       await this.incarnation.read(this.session);
@@ -57,6 +69,7 @@ export class Claimed {
 
   /** Returns the item to the queue. Resolves when that is confirmed or the link is known to be down. */
   giveBack(): Promise<void> {
+    if (this.#calm) this.#calm.isOver = true;
     return this.session.link.bound(this.#deleteClaim());
   }
 

@@ -22,6 +22,7 @@ import { lastSerial, type Append, type Place, type Round } from '../../synchroni
 import { Cell } from '../../synchronizer/cell/cell.js';
 import type { Step } from '../../synchronizer/cell/combiner.js';
 import type { Incarnation } from '../../synchronizer/cell/incarnation.js';
+import { beginCalm, calmOf, keepCalm } from './calm.js';
 import { Claimed } from './claimed.js';
 
 export const DEFAULT_CAPACITY = 65_536;
@@ -143,7 +144,8 @@ export class QueueNodes {
       const { length } = writes;
       if (length === 0) return { result: 0 };
       const hasMore = from + length < values.length;
-      return { result: length, state: { ...state, tail: state.tail + length }, writes, hasMore };
+      const after = keepCalm(state, { ...state, tail: state.tail + length });
+      return { result: length, state: after, writes, hasMore };
     };
     let verdict = await place.update(this.cell, (state, round): Append<Ends, Verdict> => {
       const shared = surveys.get(round);
@@ -174,12 +176,15 @@ export class QueueNodes {
    */
   async claim(wait: Wait, most: number = 1, end: number = Infinity): Promise<Claimed[]> {
     const incarnation = await this.cell.find(wait);
-    for (let mustBeSure = false; incarnation;) {
-      const { seen, link } = await this.survey(incarnation, wait, mustBeSure);
+    for (let mustBeSure = false, assumed = this.#assume(end); incarnation; assumed = undefined) {
+      const { seen, link } = assumed ?? (await this.survey(incarnation, wait, mustBeSure));
       if (!hasBefore(seen, end) && mustBeSure) break;
       mustBeSure = !hasBefore(seen, end);
       if (mustBeSure) continue;
+      let sends = 0;
       const step = (before: Ends, session: Session): Step<Ends, Claimed[]> => {
+        const calm = calmOf(before);
+        if (assumed && !calm) return { result: [], isTentative: true };
         const { runtime } = incarnation.site;
         const claims: Claimed[] = [];
         const writes: Write[] = [];
@@ -187,7 +192,7 @@ export class QueueNodes {
         for (let bytes = 0; claims.length < most && bytes < BATCH_BYTES / 2;) {
           const next = nextOut(state, seen);
           if (!next || next.item >= end) break;
-          const claimed = new Claimed(this.cell, incarnation, session, next.item, next.after.reclaims);
+          const claimed = new Claimed(this.cell, incarnation, session, next.item, next.after.reclaims, calm);
           const taken = takenPath(incarnation.folder, next.item);
           const own = creation(runtime, claimed.path, 'ephemeral');
           writes.push(next.isReturned ? presence(taken) : creation(runtime, taken, 'persistent'), own);
@@ -195,7 +200,12 @@ export class QueueNodes {
           claims.push(claimed);
           state = next.after;
         }
-        return claims.length > 0 ? { result: claims, state, writes } : { result: claims, isTentative: true };
+        if (claims.length === 0) return { result: claims, isTentative: true };
+        const onSent = (): void => {
+          // A claim that has lost once may well lose again, and values may be large.
+          if (sends++ === 0) for (const claimed of claims) claimed.readAhead();
+        };
+        return { result: claims, state: keepCalm(before, state), writes, onSent };
       };
       try {
         const claiming = this.cell.submit(step, wait, { snapshot: seen.snapshot, link });
@@ -221,8 +231,20 @@ export class QueueNodes {
       wait.inSession(async (session) => {
         if (mustBeSure) session.fence();
         else session.sync();
-        return { link: session.link, seen: await survey(incarnation, session) };
+        const { link } = session;
+        const seen = await survey(incarnation, session);
+        if (seen.taken === 0) beginCalm(seen.snapshot.state);
+        return { link, seen };
       }),
     );
+  }
+
+  /** What a survey would show in a calm, if that is an item before `end`. It holds only for a state in that calm. */
+  #assume(end: number): { seen: Survey; link: Cancellation } | undefined {
+    const guess = this.cell.guess();
+    if (!guess || !calmOf(guess.snapshot.state)) return undefined;
+    const { snapshot, link } = guess;
+    const seen = { ...snapshot.state, snapshot, returned: [], taken: snapshot.state.head };
+    return hasBefore(seen, end) ? { seen, link } : undefined;
   }
 }

@@ -128,7 +128,8 @@ async function handOver(
       creation(site.runtime, takenPath(folder, item), 'persistent'),
     ];
     return waiting(site, { timeoutMs: Infinity, inDrain: 'works' }, (own) =>
-      cell.update(() => ({ result: undefined, writes }), own),
+      // A copy of the state, which is in no calm.
+      cell.update((state) => ({ result: undefined, state: { ...state }, writes }), own),
     );
   };
   try {

@@ -158,6 +158,11 @@ export class Cell<S extends object> {
     return Combiner.of(new StateRegister(this.#attached!)).submit(change, wait, justRead);
   }
 
+  /** What this client wrote a moment ago. It may be out of date, so it is good only for a write. */
+  guess(): JustRead<S> | undefined {
+    return this.#attached && Combiner.guessOf(new StateRegister(this.#attached));
+  }
+
   /**
    * A stream of what `read` finds, which creates nothing: while there is no cell it shows `whenAbsent`.
    * Streams of one incarnation and one `name` share their reads.

@@ -33,6 +33,8 @@ export interface Step<S, R> {
   readonly isTentative?: true;
   /** Many others are due to write too, so if it meets one of them, it queues for a turn at once. */
   readonly expectsCrowd?: boolean;
+  /** Hears that its write has been sent, so that a read may travel right behind. */
+  readonly onSent?: () => void;
   /** Hears the `mtime` of the write, before the result is given. A lost reply may leave that unknown. */
   readonly onStamp?: (mtime: number) => void;
   /**
@@ -68,7 +70,7 @@ interface Update<S, B> {
   startsBatch: boolean;
 }
 
-interface Planned<S, B> extends Pick<Step<S, unknown>, 'refused'> {
+interface Planned<S, B> extends Pick<Step<S, unknown>, 'refused' | 'onSent'> {
   readonly update: Update<S, B>;
   readonly settle: (mtime?: number) => void;
   /** How many extra writes the batch has, up to and including this update's. */
@@ -128,10 +130,20 @@ export class Combiner<S extends object, B extends Basis<S>> {
     return combiner !== undefined && combiner.#pending.size > 0;
   }
 
+  /** The state that this client's next update of that node would start from, if it would not read one. */
+  static guessOf<S extends object, B extends Basis<S>>({
+    site,
+    key,
+  }: Register<S, B>): JustRead<S, B> | undefined {
+    const combiner = combiners(site.runtime).get(key) as Combiner<S, B> | undefined;
+    const guess = combiner && combiner.#guess;
+    return guess?.link.cancelled ? undefined : guess;
+  }
+
   /** Once the caller has left, this rejects as soon as it is certain that the update will not be written. */
   submit<R>(change: Change<S, R, B>, wait: Wait, justRead?: JustRead<S, B & Snapshot<S>>): Promise<R> {
     const guess = this.#guess?.link.cancelled ? undefined : this.#guess;
-    if (justRead && justRead.snapshot.stat.mzxid > (guess?.snapshot.stat?.mzxid ?? 0n))
+    if (justRead && justRead.snapshot.stat.mzxid >= (guess?.snapshot.stat?.mzxid ?? 0n))
       this.#guess = justRead;
     return new Promise<unknown>((resolve, reject) => {
       const context = new AsyncResource('zookeeper-concurrent');
@@ -217,6 +229,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
     const sentAtMs = platform.now();
     const committing = this.#committer.commit(session, base, state, writes, this.#turns.conditions());
     this.#turns.sent();
+    for (const { onSent } of steps) onSent?.();
     const commit = await committing;
     if (!link.cancelled) this.#turns.roundTripMs = platform.now() - sentAtMs;
     for (const { update } of steps) update.inFlight = false;
@@ -265,6 +278,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
       if (update.startsBatch && steps.length > 0) break;
       let settle: (mtime?: number) => void;
       let refused: Planned<S, B>['refused'];
+      let onSent: Planned<S, B>['onSent'];
       try {
         const step = update.context.runInAsyncScope(update.change, undefined, state, session, pass);
         const added =
@@ -275,7 +289,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
         expectsCrowd = step.expectsCrowd ?? false;
         if (step.needs) reads.push(step.needs.read);
         state = step.state ?? state;
-        refused = step.refused;
+        ({ refused, onSent } = step);
         writes.push(...(step.writes ?? []));
         settle = (mtime) => {
           if (mtime !== undefined) step.onStamp?.(mtime);
@@ -285,7 +299,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
         // An error is an answer like any other: it stands only if the state that it saw was the real one.
         settle = () => this.#remove(update).reject(error);
       }
-      steps.push({ update, settle, refused, writesEnd: writes.length });
+      steps.push({ update, settle, refused, onSent, writesEnd: writes.length });
     }
     return {
       steps,
