@@ -25,7 +25,7 @@ import type { Register } from './register.js';
  * A turn lasts for this many writes, or for longer if they take less than `leastMs`, but not beyond `mostMs`.
  * `mostWrites` ends it when a test has stopped the clock.
  */
-const TURN = { writes: 16, mostWrites: 256, leastMs: 12, mostMs: 150 };
+const TURN = { writes: 14, mostWrites: 256, leastMs: 6, mostMs: 150 };
 /** Enough to hear of one's turn, read, and write. */
 const ROUND_TRIPS_NEEDED = 5;
 /** A turn also ends after this many attempts in a row that write nothing. A few let a stale update catch up. */
