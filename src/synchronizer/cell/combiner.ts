@@ -208,7 +208,9 @@ export class Combiner<S extends object, B extends Basis<S>> {
     const { link, platform } = session;
     const guess = this.#guess?.link === link ? this.#guess.snapshot : undefined;
     this.#guess = undefined;
+    const scouting = this.#turns.scout(session);
     let base = guess ?? (await this.#register.read(session));
+    if (scouting && (await scouting)) return;
     let plan = this.#plan([...this.#pending], base, session);
     while (plan.reads.length > 0) plan = await this.#planAgain(plan, base, session);
     if (plan.isReadOnly && !plan.isTentative) {
@@ -227,7 +229,8 @@ export class Combiner<S extends object, B extends Basis<S>> {
     if (link.cancelled) return;
     for (const { update } of steps) update.inFlight = true;
     const sentAtMs = platform.now();
-    const committing = this.#committer.commit(session, base, state, writes, this.#turns.conditions());
+    const conditions = this.#turns.conditions(steps.length === this.#pending.size);
+    const committing = this.#committer.commit(session, base, state, writes, conditions);
     this.#turns.sent();
     for (const { onSent } of steps) onSent?.();
     const commit = await committing;
@@ -236,12 +239,11 @@ export class Combiner<S extends object, B extends Basis<S>> {
     const { path } = this.#register.site;
     if (commit.is === 'applied') {
       for (const { settle } of steps) settle(commit.mtime);
-      this.#turns.won();
+      this.#turns.won(!commit.isFrugal);
       this.#guess = commit.snapshot && { snapshot: commit.snapshot, link };
     } else if (commit.is === 'conflict') {
       session.reportRetry('update', path, 'BAD_VERSION');
-      if (plan.expectsCrowd) this.#turns.barred();
-      else this.#turns.lost(steps.length);
+      this.#turns.lost(steps.length, plan.expectsCrowd);
     } else if (commit.is === 'barred') this.#turns.barred();
     else if (commit.is === 'refused') {
       const { index, failure } = commit;

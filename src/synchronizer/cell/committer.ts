@@ -18,8 +18,13 @@ import { RECENT_WRITES, receiptPath } from '../../format/cell.js';
 import type { Basis, Register } from './register.js';
 
 export type Commit<B> =
-  /** `snapshot` is the new state, where the reply has told us its version. */
-  | { readonly is: 'applied'; readonly snapshot: B | undefined; readonly mtime: number | undefined }
+  /** `snapshot` is the new state, where the reply has told us its version. A frugal write leaves out the `conditions`. */
+  | {
+      readonly is: 'applied';
+      readonly snapshot: B | undefined;
+      readonly mtime: number | undefined;
+      readonly isFrugal: boolean;
+    }
   /** Someone else wrote first, the request was lost, or one of the `conditions` failed. */
   | { readonly is: 'conflict' | 'dropped' | 'barred' }
   /** The server refused the extra write at `index`, or else the whole. */
@@ -104,11 +109,11 @@ export class Committer<S extends object, B extends Basis<S> = Basis<S>> {
     if (outcome.is === 'applied') {
       this.#receipt = receipt ? { session, path: receipt } : undefined;
       const { value } = outcome;
-      if (typeof value !== 'object') return { is: 'applied', snapshot: undefined, mtime: value };
+      if (typeof value !== 'object') return { is: 'applied', snapshot: undefined, mtime: value, isFrugal };
       const snapshot = swap.applied(value.slice(0, swap.writes.length));
       const mtime = snapshot.stat?.mtime;
       if (mtime !== undefined) EnsembleClock.of(site.runtime).note(mtime, sentAtMs, link);
-      return { is: 'applied', snapshot, mtime };
+      return { is: 'applied', snapshot, mtime, isFrugal };
     }
     const { failure } = outcome;
     const { step = -1 } = failure;

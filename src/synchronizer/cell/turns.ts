@@ -5,11 +5,14 @@
  * losing therefore joins a line, whose head makes a few writes and leaves. While the line's folder exists, the
  * multi of a writer outside it fails, and that one joins too. The last to leave removes the folder.
  *
+ * Each lost write costs the ensemble a transaction, and a crowd loses together. So a loser looks for the line as it
+ * reads again, and now and then one opens it at once, which in a crowd is soon enough for nearly all the others.
+ *
  * This only decides who goes first: the compare-and-set alone keeps the state right.
  */
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
-import { creation, deletion } from '../../client/tree.js';
+import { creation, deletion, FolderMaker } from '../../client/tree.js';
 import type { Wait } from '../../client/wait.js';
 import type { Write } from '../../core/connection.js';
 import { afterContinuations } from '../../core/platform.js';
@@ -30,11 +33,13 @@ const TURN = { writes: 14, mostWrites: 256, leastMs: 6, mostMs: 150 };
 const ROUND_TRIPS_NEEDED = 5;
 /** A turn also ends after this many attempts in a row that write nothing. A few let a stale update catch up. */
 const MOST_LOOKS = 4;
+/** How often the loss of a lone update opens the line. */
+const OPENING_CHANCE = 1 / 14;
 
 type State =
   | { readonly is: 'outside'; losses: number }
-  /** It must join before it writes again. */
-  | { readonly is: 'due' }
+  /** It must join before it writes again. If it `opens` the line, it knows of none. */
+  | { readonly is: 'due'; readonly opens?: true }
   /** The server would not let it join, as at a quota, so it makes its next attempt regardless. */
   | { readonly is: 'excused' }
   | {
@@ -43,6 +48,8 @@ type State =
       readonly sinceMs: number;
       writes: number;
       looks: number;
+      /** Whether the write under way also deletes its node. */
+      leaves: boolean;
     };
 
 export class Turns {
@@ -56,6 +63,8 @@ export class Turns {
   #state: State = { is: 'outside', losses: 0 };
   /** Whether anyone else was in the line when this writer last looked. */
   #hasCompany = false;
+  /** It has yet to write, so it may well have just the one write to make. */
+  #isNew = true;
   #stopIdling: Undo = noop;
 
   constructor({ site, folder, turns }: Register<unknown>) {
@@ -68,19 +77,36 @@ export class Turns {
     return this.#state.is === 'due';
   }
 
-  /** The steps that fail a multi unless this writer may write now. */
-  conditions(): Write[] {
-    if (this.#state.is !== 'outside') return [];
+  /** After a loss, this looks for the line. It gives true if the writer must join that. */
+  scout(session: Session): Promise<boolean> | undefined {
+    if (this.#state.is !== 'outside' || this.#state.losses === 0) return undefined;
+    return session.request({ op: 'exists', path: this.#path, watch: false }).then(({ ok }) => {
+      if (ok) this.barred();
+      return ok;
+    });
+  }
+
+  /** The steps that fail a multi unless this writer may write now. A new one that `writesAll` it has leaves by them. */
+  conditions(writesAll: boolean): Write[] {
+    const state = this.#state;
+    if (state.is === 'head') {
+      state.leaves = this.#isNew && writesAll && state.writes === 0;
+      return state.leaves ? [deletion(state.grant.entry.path)] : [];
+    }
+    if (state.is !== 'outside') return [];
     return [creation(this.#site.runtime, this.#path, 'persistent'), deletion(this.#path)];
   }
 
   /** Waits until this writer is at the head. */
   async take(wait: Wait): Promise<void> {
-    const { platform } = this.#site.runtime;
+    const { platform, session } = this.#site.runtime;
+    // This travels with the join, which makes up for its failure.
+    if (this.#state.is === 'due' && this.#state.opens)
+      new FolderMaker(this.#site, this.#path, this.#folder).attempt(session).catch(noop);
     this.#fields.needsMs = Math.ceil(TURN.mostMs + ROUND_TRIPS_NEEDED * this.roundTripMs);
     try {
       const grant = await this.#lineOf().acquire(WAITER, wait);
-      this.#state = { is: 'head', grant, sinceMs: platform.now(), writes: 0, looks: 0 };
+      this.#state = { is: 'head', grant, sinceMs: platform.now(), writes: 0, looks: 0, leaves: false };
     } catch {
       // Whatever has gone wrong, the write will meet it too if it matters.
       if (!wait.hasLeft) this.#state = { is: 'excused' };
@@ -95,7 +121,7 @@ export class Turns {
     state.looks = 0;
     const lengthMs = this.#site.runtime.platform.now() - state.sinceMs;
     const writes = lengthMs < TURN.leastMs ? TURN.mostWrites : TURN.writes;
-    if (++state.writes < writes && lengthMs < TURN.mostMs) return;
+    if ((++state.writes < writes && lengthMs < TURN.mostMs) || state.leaves) return;
     this.end();
     if (this.#hasCompany) this.#state = { is: 'due' };
   }
@@ -105,13 +131,21 @@ export class Turns {
     if (this.#state.is === 'head' && ++this.#state.looks >= MOST_LOOKS) this.end();
   }
 
-  won(): void {
-    if (this.#state.is === 'outside') this.#state.losses = 0;
+  won(withConditions: boolean): void {
+    const state = this.#state;
+    this.#isNew = false;
+    if (state.is === 'outside') state.losses = 0;
+    if (state.is !== 'head' || !state.leaves || !withConditions) return;
+    state.grant.entry.noteRemoved();
+    this.end();
   }
 
   /** A few retries are cheaper than a line, and the more `updates` share the cost of one, the more so. */
-  lost(updates: number): void {
-    if (this.#state.is === 'outside' && ++this.#state.losses > 2 + Math.log2(updates)) this.barred();
+  lost(updates: number, expectsCrowd: boolean): void {
+    if (this.#state.is !== 'outside') return;
+    const isChosen = updates === 1 && this.#site.runtime.platform.random() < OPENING_CHANCE;
+    if (isChosen || ++this.#state.losses > (expectsCrowd ? 1 : 2 + Math.log2(updates)))
+      this.#state = { is: 'due', opens: true };
   }
 
   barred(): void {

@@ -260,6 +260,12 @@ export class Entry implements HeldNode {
     return this.#confirm(this.#remove());
   }
 
+  /** Another write of ours has deleted the node. */
+  noteRemoved(): void {
+    this.#stopAuditing();
+    this.#state = { is: 'gone' };
+  }
+
   /** Removes a node that holds nothing. Nobody is left to hear of a refusal, and it keeps trying. */
   discard(): Promise<void> {
     return this.#remove().then(noop, noop);
