@@ -62,8 +62,7 @@ test('a writer that dies in the line stops nobody', async () => {
   await distant!.get();
   const proxy = world.proxyOf(doomed!);
   proxy.delay(40);
-  // The first attempt only finds that there is no line yet.
-  const joined = proxy.holdReply(isJoining, 2);
+  const joined = proxy.holdReply(isJoining);
   const stuck = track(distant!.incrementAndGet());
   const hasJoined = track(joined.reached);
   while (!hasJoined.settled) await busy!.incrementAndGet();

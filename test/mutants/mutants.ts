@@ -4,6 +4,7 @@ import { MORE_LINES } from './more-lines.js';
 import { MORE_MAP } from './more-map.js';
 import { MORE_EXEC } from './more-exec.js';
 import { MORE_GAPS } from './more-gaps.js';
+import { MORE_MEET } from './more-meet.js';
 import { MORE_LISTS } from './more-lists.js';
 import { MORE_CELLS } from './more-cells.js';
 
@@ -27,6 +28,7 @@ export const MUTANTS: readonly Mutant[] = [
   ...MORE_EXEC,
   ...MORE_GAPS,
   ...MORE_LISTS,
+  ...MORE_MEET,
   {
     name: 'a node with an unsettled guarded write is handed on',
     file: 'synchronizer/line/local-queue.ts',
@@ -278,7 +280,7 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: 'writers do not take turns',
     file: 'synchronizer/cell/turns.ts',
-    from: "if (this.#state.is !== 'outside') return [];",
+    from: "if (state.is !== 'outside') return [];",
     to: 'if (true) return [];',
     test: 'faults/contention',
     named: 'now and then',

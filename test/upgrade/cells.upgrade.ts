@@ -74,6 +74,32 @@ inBothOrders((meet) => {
     expect(actions).toBe(10);
   });
 
+  test('a barrier with no action gives each index to mixed parties in a quick loop', async () => {
+    const { path, first, second } = await meet();
+    const parties = [first, second, first, second].map(
+      ({ CyclicBarrier, zk }) => new CyclicBarrier(zk, path, 4),
+    );
+    await parties[0]!.isBroken();
+
+    const indexes = await Promise.all(parties.map((party) => inSequence(20, () => party.await())));
+
+    for (const generation of upTo(20))
+      expect(ascending(indexes.map((own) => own[generation]!))).toEqual(upTo(4));
+  });
+
+  test('a client that has a queue to itself takes first what the other has returned', async () => {
+    const { path, first, second } = await meet();
+    const [ours, theirs] = [first, second].map(
+      ({ BlockingQueue, zk }) => new BlockingQueue<number>(zk, path),
+    );
+    for (const item of upTo(3)) await ours!.put(item);
+    expect(await ours!.take()).toBe(0);
+
+    await expect(theirs!.withItem(() => Promise.reject(new Error('returned')))).rejects.toThrow('returned');
+
+    expect([await ours!.take(), await ours!.take()]).toEqual([1, 2]);
+  });
+
   test("a party that gives up, and a reset, each break the barrier for the other's party", async () => {
     const { path, first, second } = await meet();
     const [ours, theirs] = [first, second].map(({ CyclicBarrier, zk }) => new CyclicBarrier(zk, path, 3));

@@ -23,6 +23,15 @@ export const collections: Record<string, Scenario> = {
     await seen.destroy();
   },
 
+  async 'a queue with one writer at a time'({ path, each }) {
+    const [a, b, seen] = each((zk) => new BlockingQueue<number>(zk, path));
+    await seen.addAll(upTo(4));
+    expect([await a.take(), await a.take()]).toEqual([0, 1]);
+    await a.put(4);
+    expect([await a.take(), await b.take(), await a.take(), await b.poll()]).toEqual([2, 3, 4, undefined]);
+    await seen.destroy();
+  },
+
   async 'a queue that two drain'({ path, each }) {
     const [a, b, seen] = each((zk) => new BlockingQueue<number>(zk, path));
     await seen.addAll(upTo(5));

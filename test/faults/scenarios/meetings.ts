@@ -38,6 +38,15 @@ export const meetings: Record<string, Scenario> = {
 
   'a barrier': (stage) => twoGenerations(stage),
 
+  async 'a barrier in a quick loop'({ path, each }) {
+    const [a, b, seen] = each((zk) => new CyclicBarrier(zk, path, 2));
+    await seen.isBroken();
+    for (let round = 0; round < 4; round++)
+      expect(new Set(await Promise.all([a.await(), b.await()]))).toEqual(new Set([0, 1]));
+    expect((await firstValueFrom(seen.state$)).generation).toBe(4);
+    await seen.destroy();
+  },
+
   async 'a barrier with an action'(stage) {
     let runs = 0;
     await twoGenerations(stage, () => ++runs);

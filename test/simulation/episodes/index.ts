@@ -14,6 +14,7 @@ import { MORE_WIRE } from './more-wire.js';
 import { MORE_MAP } from './more-map.js';
 import { MORE_EXEC } from './more-exec.js';
 import { MORE_GAPS } from './more-gaps.js';
+import { MORE_MEET } from './more-meet.js';
 import { MORE_LISTS } from './more-lists.js';
 import { MORE_CELLS } from './more-cells.js';
 
@@ -25,6 +26,7 @@ export const EPISODES = {
   ...MORE_EXEC,
   ...MORE_GAPS,
   ...MORE_LISTS,
+  ...MORE_MEET,
   destroySemaphore,
   destroyQueue,
   destroyAtomic,
