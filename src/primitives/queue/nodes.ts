@@ -36,6 +36,12 @@ export interface Survey extends Ends {
   readonly taken: number;
 }
 
+/** A survey, and the link that it was made on. */
+interface Sighting {
+  readonly seen: Survey;
+  readonly link: Cancellation;
+}
+
 export function sizeOf({ head, tail, returned }: Survey): number {
   return tail - head + returned.length;
 }
@@ -177,7 +183,7 @@ export class QueueNodes {
   async claim(wait: Wait, most: number = 1, end: number = Infinity): Promise<Claimed[]> {
     const incarnation = await this.cell.find(wait);
     for (let mustBeSure = false, assumed = this.#assume(end); incarnation; assumed = undefined) {
-      const { seen, link } = assumed ?? (await this.survey(incarnation, wait, mustBeSure));
+      const { seen, link }: Sighting = assumed ?? (await this.survey(incarnation, wait, mustBeSure));
       if (!hasBefore(seen, end) && mustBeSure) break;
       mustBeSure = !hasBefore(seen, end);
       if (mustBeSure) continue;
@@ -222,11 +228,7 @@ export class QueueNodes {
   }
 
   /** Unless it `mustBeSure`, a deposed leader may answer it. That will do for a write, which is checked. */
-  survey(
-    incarnation: Incarnation<Ends>,
-    wait: Wait,
-    mustBeSure: boolean = false,
-  ): Promise<{ seen: Survey; link: Cancellation }> {
+  survey(incarnation: Incarnation<Ends>, wait: Wait, mustBeSure: boolean = false): Promise<Sighting> {
     return wait.read(
       wait.inSession(async (session) => {
         if (mustBeSure) session.fence();
@@ -240,7 +242,7 @@ export class QueueNodes {
   }
 
   /** What a survey would show in a calm, if that is an item before `end`. It holds only for a state in that calm. */
-  #assume(end: number): { seen: Survey; link: Cancellation } | undefined {
+  #assume(end: number): Sighting | undefined {
     const guess = this.cell.guess();
     if (!guess || !calmOf(guess.snapshot.state)) return undefined;
     const { snapshot, link } = guess;
