@@ -209,8 +209,9 @@ describe('a hand-over', () => {
     const hold = await take(holder, path);
     const waiters: ReturnType<typeof track>[] = [];
     while (waiters.length < queued) {
-      waiters.push(...times(5, (i) => track(take(clients[i % clients.length], path))));
-      await Promise.all(clients.map((zk) => zk.exists('/')));
+      const isFirst = waiters.length === 0;
+      waiters.push(...clients.slice(0, queued - waiters.length).map((zk) => track(take(zk, path))));
+      await Promise.all(clients.map((zk) => (isFirst ? roundTrips(zk) : zk.exists('/'))));
     }
     await untilInLine(holder, path, queued + 1);
     // Queueing may take longer than a quick hold lasts, so the hold is always left to become a long one.
