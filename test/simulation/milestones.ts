@@ -157,7 +157,7 @@ export class Milestones {
     if (request.op !== 'multi') return;
     const { writes } = request;
     if (creates(writes, '/counter/') && creates(writes, '/receipt-')) this.#counterWrites++;
-    this.#mark('batch of joins', request.isBatch === true);
+    this.#mark('batch of joins', creates(writes, '/_c_') && creates(writes, '/~new'));
     const moves = writes.some(({ op }) => op === 'delete');
     this.#mark(moves ? 'reader passing a writer' : 'downgrade', creates(writes, '__READ__'));
     this.#mark('partial release', creates(writes, '-permits-'));
