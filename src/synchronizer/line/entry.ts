@@ -148,7 +148,7 @@ export class Entry implements HeldNode {
   /** Like `join`, but the same write removes a node that holds nothing. It gets no `stat` of its own, so no token. */
   async joinInPlaceOf(spent: Entry, stop: Cancellation): Promise<void> {
     const { session, site } = this;
-    const create = creation(site.runtime, this.#pathFor(this.claim, ''), 'ephemeralSequential', this.data());
+    const create = this.creation();
     const multi = { op: 'multi', writes: [deletion(spent.path), create] } as const;
     const outcome = stop.cancelled
       ? DROPPED
