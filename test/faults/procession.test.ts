@@ -12,10 +12,12 @@ onBothEnsembles((world) => {
     const path = world.path();
     const hold = await new Mutex(holder, path).lock();
     const served: number[] = [];
+    /** What a waiter does while it holds. */
+    const bodies: (() => Promise<unknown>)[] = [];
     const join = async (zk: Client, i: number) => {
       const leave = new AbortController();
       const lock = new Mutex(zk, path, { fair: true });
-      const call = track(lock.withLock(() => served.push(i), { signal: leave.signal }));
+      const call = track(lock.withLock(() => (served.push(i), bodies[i]?.()), { signal: leave.signal }));
       await untilInLine(holder, path, i + 2);
       await roundTrips(zk);
       return { call, leave: () => (leave.abort(), call.outcome) };
@@ -33,7 +35,7 @@ onBothEnsembles((world) => {
       await Promise.all(waiters.map(({ call }) => call.outcome));
       return served;
     };
-    return { holder, a, path, waiters, finish };
+    return { holder, a, path, waiters, bodies, finish };
   }
   const from = (first: number) => Array.from({ length: 20 - first }, (_, i) => first + i);
 
@@ -44,10 +46,11 @@ onBothEnsembles((world) => {
   });
 
   test('a waiter whose node was deleted queues again, and holds up nobody', async () => {
-    const { holder, path, finish } = await lineUp('aaba');
+    const { holder, path, bodies, finish } = await lineUp('aaba');
     const line = (await lineAt(holder, path)).sort((x, y) => Number(x.slice(-10)) - Number(y.slice(-10)));
-    await holder.delete(`${path}/${line[2]}`);
-    expect(await finish()).toEqual([0, ...from(2), 1]);
+    // By then its client has the listing that it will go on from.
+    bodies[4] = () => holder.delete(`${path}/${line[7]}`);
+    expect(await finish()).toEqual([0, 1, 2, 3, 4, 5, ...from(7), 6]);
   });
 
   test('a timeout fires behind a waiter of the same client', async () => {

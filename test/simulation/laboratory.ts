@@ -109,7 +109,7 @@ export class Laboratory {
     }
     const isStruck =
       this.#trap?.direction === direction &&
-      steps.some(({ op, path }) => op === 'setData' && path.endsWith('/~state'));
+      steps.some((step) => step.op === 'setData' && step.path.endsWith('/~state'));
     const fault = isStruck ? this.#trap!.fault : 0;
     if (isStruck) this.#trap = undefined;
     if (fault === 'cut') return transit.cut();

@@ -1,5 +1,5 @@
 /** Plays a script against an ensemble, and writes down all that its clients see. */
-import type { Connector, Request, Write } from '../../src/core/connection.js';
+import type { Connector, Read, Request, Write } from '../../src/core/connection.js';
 import type { Auth } from '../../src/core/znode.js';
 import { create, RecordedSession, valueOf } from './recorded-session.js';
 import { ALICE, BOB, type Burst, type Step } from './scripts.js';
@@ -68,11 +68,12 @@ export async function play(script: readonly Step[], seats: readonly Seat[], root
 }
 
 function under(root: string, request: Request): Request {
-  const move = <T extends Exclude<Request, { op: 'multi' }> | Write>(target: T): T => {
+  const move = <T extends Exclude<Request, { op: 'multi' | 'multiRead' }> | Write | Read>(target: T): T => {
     // The root's siblings belong to other runs, so it must not be a sequential node's prefix.
     const isPrefix = target.op === 'create' && target.path === '' && target.mode.endsWith('Sequential');
     return { ...target, path: root + (isPrefix ? '/' : target.path) };
   };
+  if (request.op === 'multiRead') return { op: 'multiRead', reads: request.reads.map(move) };
   return request.op === 'multi' ? { op: 'multi', writes: request.writes.map(move) } : move(request);
 }
 
