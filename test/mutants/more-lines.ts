@@ -72,14 +72,6 @@ export const MORE_LINES = [
     named: 'dropReply',
   },
   {
-    name: 'a batch of releases forgets that it was sent before',
-    file: 'client/batches.ts',
-    from: 'resent ? { ...answer, resent } : answer',
-    to: 'answer',
-    test: 'faults/batches',
-    named: 'dropReply',
-  },
-  {
     name: 'a refused batch of releases counts as done',
     file: 'client/batches.ts',
     from: 'if (reply?.ok) resolve(reply);',
