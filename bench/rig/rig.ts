@@ -33,6 +33,7 @@ type Ports = Partial<Record<Link, number>>;
 
 /** Long enough for the clean-up that a run leaves to the background, which is part of its cost. */
 const SETTLE_MS = 70;
+const SLOWEST_WRITES_A_SECOND = 250;
 /** Many cheap operations, to get the server and a driver compiled quickly. */
 const WARMING: Load = { shape: 'keys', clients: 1, tasks: 32 };
 
@@ -115,7 +116,11 @@ export class Rig implements AsyncDisposable {
     const port = (side === 'redis' ? this.#redisPorts : this.#zooKeeperPorts)[link]!;
     const mode = [side, this.options.scoped && 'scoped', firstOps && 'young'].filter(Boolean).join(',');
     const { shape, clients, tasks, holdMs = 0 } = load;
-    await driver.ask(['prepare', shape, clients, tasks, holdMs, `127.0.0.1:${port}`, root, mode]);
+    // Filling a map takes a write for each task.
+    await driver.ask(
+      ['prepare', shape, clients, tasks, holdMs, `127.0.0.1:${port}`, root, mode],
+      tasks / SLOWEST_WRITES_A_SECOND,
+    );
   }
 
   async measure(run: Run): Promise<Sample> {
