@@ -147,6 +147,8 @@ inBothOrders((meet) => {
 
     await ours!.addAll(upTo(ROUNDS));
     await giveBack();
+    // The first release does not count a returned item against the capacity.
+    await theirs!.put(ROUNDS);
     const put = started(theirs!.put(-1));
     await untilInLine(first.zk, `${path}/~putters-*`, 1);
     await ours!.clear();
