@@ -68,7 +68,7 @@ export async function jobs(stage: Stage, dice: Dice): Promise<void> {
       backoff: dice.pick([0, 20]),
     };
     const submit = (actor: Actor) =>
-      call(actor, 'submit', async ({ signal }) => {
+      call(actor, 'submit or cancel', async ({ signal }) => {
         const future = await executorOf(actor).submit(options.attempts, { ...options, signal });
         if (!dice.chance(0.15)) return;
         await stage.pause();
