@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { ReadWriteLock, Semaphore, Task, TimeUnit } from 'zookeeper-concurrent';
 import { record } from '../support/recording.js';
 import { lineAt, MODES, roundTrips, track, untilQueued } from '../support/waiting.js';
-import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
+import { onBothEnsembles, RealWorld, SHORT_SESSION, until } from '../support/world.js';
 
 const { MILLISECONDS } = TimeUnit;
 
@@ -189,10 +189,13 @@ onBothEnsembles((world) => {
 
   test('a caller who releases and acquires unfair ownerless permits in a loop starves no waiter', async () => {
     const path = world.path();
-    const [it, other] = (await world.clients(2)).map((zk) => new Semaphore(zk, path, 1, { leased: false }));
+    const clients = await world.clients(2);
+    const [it, other] = clients.map((zk) => new Semaphore(zk, path, 1, { leased: false }));
     await it.acquire();
     const waiter = track(other.withPermits(1, () => 'served'));
     await untilQueued(it, 1);
+    // From so far away it never wins a race.
+    if (world instanceof RealWorld) world.proxyOf(clients[1]).delay(300);
     while (!waiter.settled) await Promise.all([it.release(), it.acquire()]);
     expect(await waiter.outcome).toBe('served');
   });
