@@ -98,7 +98,7 @@ export const MORE_GAPS = [
   {
     name: 'the first Task to wait for ownerless permits is not listed',
     file: 'synchronizer/line/local-queue.ts',
-    from: 'const heads = onlyOrders ?',
+    from: 'const heads = this.#host.policy.onlyOrders ?',
     to: 'const heads = false ?',
     test: 'contract/threads',
     named: 'in memory.*the first of them too',

@@ -9,7 +9,7 @@ import type { Site } from '../../client/site.js';
 import type { Wait } from '../../client/wait.js';
 import { detached } from '../../core/context.js';
 import type { Reader } from '../../core/reader.js';
-import type { Claim } from '../../format/contender-name.js';
+import { idOf, type Claim } from '../../format/contender-name.js';
 import { isShown } from '../../format/holder.js';
 import { readContenders, type Contender } from '../../format/line.js';
 import { encodeRecord } from '../../format/record.js';
@@ -132,8 +132,14 @@ export class Line<S = unknown> implements Host<S> {
   }
 
   /** The Tasks of this client's callers who are counted as waiting in a view, or of those who want one mode. */
-  queuedTasks(view: View<S>, mode?: Claim['mode']): Task[] {
-    const waits = [...(this.#locals()?.queues.values() ?? [])].flatMap((queue) => queue.queued(view, mode));
+  queuedTasks({ contenders, admitted }: View<S>, mode?: Claim['mode']): Task[] {
+    // Where the line only orders its callers, its head is waiting too.
+    const waiting = new Set(
+      contenders.slice(this.policy.onlyOrders ? 0 : admitted).map(({ name }) => idOf(name)),
+    );
+    const waits = [...(this.#locals()?.queues.values() ?? [])].flatMap((queue) =>
+      queue.queued(waiting, mode),
+    );
     return [...new Set(waits.flatMap(({ call }) => Task.of(call.context as Scope | undefined) ?? []))];
   }
 

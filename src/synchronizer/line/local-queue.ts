@@ -14,7 +14,6 @@ import { afterContinuations } from '../../core/platform.js';
 import type { Reader } from '../../core/reader.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { withNotes, type Claim } from '../../format/contender-name.js';
-import { positionOf } from '../../format/line.js';
 import { Admission, type Neighbours } from './admission.js';
 import { Entry, type Folder } from './entry.js';
 import { LineGrant } from './line-grant.js';
@@ -124,15 +123,13 @@ export class LocalQueue<S> {
   }
 
   /**
-   * The callers who have their place: a node that waits in this view, or a turn behind another caller. Where the line
-   * only orders them, its head is waiting too.
+   * The callers who have their place: one of the nodes that are `waiting`, or a turn behind another caller. Nodes go
+   * by id, since an entry whose reply was lost has yet to learn its name.
    */
-  queued({ contenders, admitted }: View<unknown>, mode?: Claim['mode']): Wait[] {
+  queued(waiting: ReadonlySet<string>, mode?: Claim['mode']): Wait[] {
     if (this.#options.isTry || (mode && mode !== this.#claim.mode)) return [];
-    const { onlyOrders } = this.#host.policy;
-    const waitsInView = (entry: Entry | undefined): boolean =>
-      entry !== undefined && positionOf(contenders, entry.name) >= (onlyOrders ? 0 : admitted);
-    const heads = onlyOrders ? [...this.#held].filter(([entry]) => waitsInView(entry)) : [];
+    const waitsInView = (entry: Entry | undefined): boolean => entry !== undefined && waiting.has(entry.id);
+    const heads = this.#host.policy.onlyOrders ? [...this.#held].filter(([entry]) => waitsInView(entry)) : [];
     const placed = [...this.#callers].filter(({ wait }, i) =>
       i < this.#pursuits.length ? waitsInView(this.#pursuits[i]!.entry) : !this.#unparked.has(wait),
     );
