@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { ReadWriteLock, Semaphore, Task, TimeUnit } from 'zookeeper-concurrent';
 import { record } from '../support/recording.js';
 import { lineAt, MODES, roundTrips, track, untilQueued } from '../support/waiting.js';
-import { onBothEnsembles, RealWorld, SHORT_SESSION, until } from '../support/world.js';
+import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 
 const { MILLISECONDS } = TimeUnit;
 
@@ -194,9 +194,15 @@ onBothEnsembles((world) => {
     await it.acquire();
     const waiter = track(other.withPermits(1, () => 'served'));
     await untilQueued(it, 1);
-    // From so far away it never wins a race.
-    if (world instanceof RealWorld) world.proxyOf(clients[1]).delay(300);
-    while (!waiter.settled) await Promise.all([it.release(), it.acquire()]);
+    // So that it wins no race.
+    world.partition(clients[1]);
+    const loop = async () => {
+      while (!waiter.settled) await it.release().then(() => it.acquire());
+    };
+    const looping = loop();
+    await untilQueued(it, 2);
+    world.heal(clients[1]);
+    await looping;
     expect(await waiter.outcome).toBe('served');
   });
 });

@@ -77,7 +77,7 @@ export const MORE_GAPS = [
     from: 'const PASSING_MS = 100;',
     to: 'const PASSING_MS = Infinity;',
     test: 'contract/barging',
-    named: 'on ZooKeeper.*starves no waiter',
+    named: 'in memory.*starves no waiter',
   },
   {
     name: 'a change in the read holds is not published',
