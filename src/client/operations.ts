@@ -6,31 +6,50 @@ import { ANY_VERSION, MAX_DATA_BYTES, type CreateMode, type Stat } from '../core
 import type { Runtime } from './runtime.js';
 import { bytesOf, creation } from './tree.js';
 
-/** One step of `Client.transaction`. A `version` that is left out means any. */
+/** One step of `Client.transaction`. */
 export type Operation =
-  | { readonly op: 'check'; readonly path: string; readonly version?: number | undefined }
   | {
-      readonly op: 'create';
+      /** Fails the transaction unless the node is there, at `version`. */
+      readonly op: 'check';
+      /** The node to check. */
       readonly path: string;
+      /** Default: any. */
+      readonly version?: number | undefined;
+    }
+  | {
+      /** Makes a node, whose parent must be there. */
+      readonly op: 'create';
+      /** The node to make. A sequential mode appends a number. */
+      readonly path: string;
+      /** Default: empty. */
       readonly data?: string | Uint8Array | undefined;
+      /** Default: `'persistent'`. */
       readonly mode?: CreateMode | undefined;
     }
   | {
+      /** Replaces a node's data. */
       readonly op: 'setData';
+      /** The node to write. */
       readonly path: string;
+      /** Text is stored as UTF-8. */
       readonly data: string | Uint8Array;
+      /** The version that the node must have. Default: any. */
       readonly version?: number | undefined;
     }
-  | { readonly op: 'delete'; readonly path: string; readonly version?: number | undefined };
+  | {
+      /** Deletes a node that has no children. */
+      readonly op: 'delete';
+      /** The node to delete. */
+      readonly path: string;
+      /** The version that the node must have. Default: any. */
+      readonly version?: number | undefined;
+    };
 
 /** What a transaction gives: the path for each `create`, the `Stat` for each `setData`, and `undefined` for the rest. */
 export type OperationResults<T extends readonly Operation[]> = {
-  -readonly [I in keyof T]: {
-    check: undefined;
-    create: string;
-    setData: Stat;
-    delete: undefined;
-  }[T[I]['op']];
+  -readonly [I in keyof T]: (Record<'create', string> &
+    Record<'setData', Stat> &
+    Record<'check' | 'delete', undefined>)[T[I]['op']];
 };
 
 export type SetData = Extract<Write, { op: 'setData' }>;
