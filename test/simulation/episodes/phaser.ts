@@ -121,7 +121,7 @@ class Meeting {
       throw new Interruption('onAdvance');
     }
     if (mayMisbehave && dice.chance(0.15)) world.end(actor, dice.pick(['close', 'crash'] as const));
-    else if (mayMisbehave && dice.chance(0.15)) world.partition(actor, 1.5 * actor.setting.sessionTimeout);
+    else if (mayMisbehave && dice.chance(0.2)) world.partition(actor, 1.5 * actor.setting.sessionTimeout);
     await world.sleep(dice.pick([0, 5, 50, 3000]));
     run.end = 'returned';
     return false;
