@@ -3,6 +3,7 @@ import type { HeldNode } from '../../client/guard.js';
 import { SessionEnded } from '../../client/replies.js';
 import { Cancellation } from '../../core/cancellation.js';
 import type { ValueCodec } from '../../core/codec.js';
+import type { Results } from '../../core/connection.js';
 import { CancellationError, HoldLostError, MismatchError } from '../../core/errors.js';
 import type { ExclusiveHold } from '../../core/hold.js';
 import { noop } from '../../core/undo.js';
@@ -50,6 +51,7 @@ export interface Ending {
   /** These two are there unless the verdict is `unused`. */
   readonly stored?: StoredJob;
   readonly job?: Job;
+  readonly tookMs?: number;
 }
 
 const UNUSED: Ending = { verdict: { is: 'unused' } };
@@ -94,11 +96,21 @@ class Claim implements Revocable, HeldNode {
   }
 }
 
-/** Resolves when the function has settled, or has been left behind after its `maxHold` or a `close()`. */
+export type JobRead = Promise<Results['getData'] | null>;
+
+export function readClaimed({ session, incarnation }: Presence, name: string): JobRead {
+  return session.read('getData', jobPath(incarnation.folder, keyIn(name)));
+}
+
+/**
+ * Resolves when the function has settled, or has been left behind after its `maxHold` or a `close()`.
+ * Call it as soon as the claim's reply has come. `read` went out right behind the claim, on the same link.
+ */
 export async function attempt<In, Out>(
   work: Work<In, Out>,
   presence: Presence,
   name: string,
+  read: JobRead | undefined,
 ): Promise<Ending> {
   const { site, session, incarnation } = presence;
   const claim = new Claim(presence, name);
@@ -108,7 +120,7 @@ export async function attempt<In, Out>(
     if (hold) FencedHold.abort(hold, new CancellationError('the job was cancelled', site));
     claim.lost.cancel(new HoldLostError('the claim was lost: the job was cancelled', site));
   };
-  // Before the read, so that a cancellation is either seen by that or heard of afterwards.
+  // Before the read is answered, so that a cancellation is either seen by that or heard of afterwards.
   presence.claims.set(name, cancelled);
   const undos = [
     () => void presence.claims.delete(name),
@@ -120,12 +132,14 @@ export async function attempt<In, Out>(
   ];
   try {
     const path = jobPath(incarnation.folder, keyIn(name));
-    const node = await claim.lost.race(session.read('getData', path));
+    const node = await claim.lost.race(read ?? readClaimed(presence, name));
     const stored = node && decodeJob(path, node.data);
     if (stored?.status !== 'pending' || stored.entry !== entryIn(name)) return UNUSED;
     // The node is written again before each later claim.
     claim.token = tokenOf(node!.stat.mzxid, 0);
-    return await work.inContext(() => run(work, stored, claim, (hold = lend(claim))));
+    const startMs = session.platform.now();
+    const ending = await work.inContext(() => run(work, stored, claim, (hold = lend(claim))));
+    return { ...ending, tookMs: session.platform.now() - startMs };
   } catch (error) {
     if (error instanceof MismatchError) warnOf(site, 'JOB_DAMAGED', 'a job was passed over', error);
     else if (!(error instanceof SessionEnded) && error !== claim.lost.reason) throw error;

@@ -6,6 +6,7 @@
  */
 import type PQueue from 'p-queue';
 import { Wait } from '../../client/wait.js';
+import type { Cancellation } from '../../core/cancellation.js';
 import { isRefusal, OutcomeUnknownError } from '../../core/errors.js';
 import { Gate } from '../../core/gate.js';
 import { FOREVER } from '../../core/limits.js';
@@ -13,13 +14,14 @@ import { afterContinuations } from '../../core/platform.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { isSuspect, type Ledger } from '../../format/executor.js';
 import type { JustRead } from '../../synchronizer/cell/combiner.js';
-import { attempt, failure, type Ending, type Work } from './attempt.js';
+import { attempt, failure, readClaimed, type Ending, type JobRead, type Work } from './attempt.js';
 import { whenDue } from './idle.js';
 import { claim, settle, type Verdict } from './moves.js';
 import type { Presence } from './presence.js';
 import { reap } from './reaper.js';
 import { sweep } from './shelves.js';
 import type { Store } from './store.js';
+import type { Transaction } from './transaction.js';
 
 /** What outlasts a shift. */
 export interface Crew<In, Out> extends Work<In, Out> {
@@ -41,6 +43,8 @@ interface Ended extends Ending {
  * killer would be tried again beside it, until their attempts too had run out.
  */
 const PROBATION_MS = 5000;
+/** After such a job, its worker's turn at writing is likely to last still. */
+const QUICK_MS = 3;
 const OVER = Symbol('no longer wanted');
 
 export class Shift<In, Out> {
@@ -58,6 +62,9 @@ export class Shift<In, Out> {
   #open = 0;
   /** Whether there is reason to try for jobs. */
   #looks = true;
+  /** Whether the last job to end was quick, and whether the last round got all that it asked for. */
+  #areJobsQuick = true;
+  #isOnStreak = false;
   #justRead: JustRead<Ledger> | undefined;
   #probation: { readonly name: string; readonly stopTimer: Undo } | undefined;
 
@@ -136,19 +143,28 @@ export class Shift<In, Out> {
     const { store } = this.#crew;
     const justRead = this.#justRead;
     this.#justRead = undefined;
+    const presence = this.#presence;
+    let ahead: { names: string[]; link: Cancellation; reads: JobRead[] } | undefined;
+    const readAhead = (names: string[]): void => {
+      ahead = { names, link: presence.session.link, reads: names.map((name) => readClaimed(presence, name)) };
+      for (const read of ahead.reads) read.catch(noop);
+    };
+    const move = (tx: Transaction): { names: string[]; revocations: number } => {
+      const names = claim(tx, presence.id, room);
+      sweep(tx);
+      tx.isTentative = true;
+      tx.keepsTurn = names.length > 0 || this.#crew.slots.pending > 0;
+      // The reads are wasted if another writer comes first, which is unlikely in the middle of a turn.
+      if (names.length === 1 || (this.#isOnStreak && this.#areJobsQuick)) tx.onSent = () => readAhead(names);
+      return { names, revocations: tx.state.revocations };
+    };
     this.#open++;
     try {
-      const { names, revocations } = await store.submit(
-        (tx) => {
-          tx.isTentative = true;
-          const claimed = { names: claim(tx, this.#presence.id, room), revocations: tx.state.revocations };
-          sweep(tx);
-          return claimed;
-        },
-        this.#claiming,
-        justRead,
-      );
-      if (!this.#holding.hasLeft) for (const name of names) this.#start(name, revocations);
+      const { names, revocations } = await store.submit(move, this.#claiming, justRead);
+      // After a lost reply, those reads may have missed a cancellation that has been heard of since.
+      const reads = ahead?.names === names && !ahead.link.cancelled ? ahead.reads : [];
+      this.#isOnStreak = names.length === room;
+      if (!this.#holding.hasLeft) names.forEach((name, i) => this.#start(name, revocations, reads[i]));
       // At once, since these jobs may be about to block the event loop.
       if (names.length === room) this.#idling?.leave(OVER);
     } catch (error) {
@@ -158,7 +174,7 @@ export class Shift<In, Out> {
     }
   }
 
-  #start(name: string, revocations: number): void {
+  #start(name: string, revocations: number, read: JobRead | undefined): void {
     const crew = this.#crew;
     const endProbation = (): void => {
       if (this.#probation?.name !== name) return;
@@ -173,10 +189,11 @@ export class Shift<In, Out> {
       };
     this.#open++;
     void crew.slots.add(async () => {
-      const ending = await attempt(crew, this.#presence, name).catch((error: unknown): Ending => {
+      const ending = await attempt(crew, this.#presence, name, read).catch((error: unknown): Ending => {
         crew.fail(error);
         return { verdict: { is: 'unused' } };
       });
+      this.#areJobsQuick = (ending.tookMs ?? 0) < QUICK_MS;
       this.#ended.push({ ...ending, name, revocations });
       endProbation();
     });

@@ -35,6 +35,10 @@ export class Transaction {
   readonly writes: Write[] = [];
   /** Its caller will look again, so finding nothing to do need not be vouched for. */
   isTentative = false;
+  /** Its caller may write again within a few round trips. */
+  keepsTurn = false;
+  /** Hears each sending of its write. */
+  onSent: (() => void) | undefined;
   /** The bytes of the value that it is about to write. */
   weight = 0;
   readonly #incarnation: Incarnation<Ledger>;
@@ -164,10 +168,10 @@ function stepOf<R>(
   const tx = new Transaction(incarnation, view, before, isWary);
   try {
     const result = view.atomically(() => move(tx));
-    const { state, writes } = tx;
-    if (state === before && writes.length === 0)
-      return tx.isTentative ? { result, isTentative: true } : { result };
-    return { result, state, writes, onStamp: () => view.committed(writes, state) };
+    const { state, writes, onSent } = tx;
+    const endsTurn = !tx.keepsTurn;
+    if (state === before && writes.length === 0) return { result, endsTurn, ...(tx.isTentative && { isTentative: true }) };
+    return { result, state, writes, endsTurn, onSent, onStamp: () => view.committed(writes, state) };
   } catch (error) {
     if (!(error instanceof Unread)) throw error;
     return { result: undefined as R, needs: { read: error.read, bytes: MOVE_BYTES + tx.weight } };

@@ -29,10 +29,14 @@ export interface Step<S, R> {
   readonly writes?: readonly Write[];
   /** What the call rejects with if the server refuses the write at `index`, unless that is `undefined`. */
   readonly refused?: (failure: Failure, index: number) => Error | undefined;
+  /** Its caller will be back at once or not for a while, so a turn is not kept for it. */
+  readonly endsTurn?: boolean;
   /** Its caller will look again, so the result need not be vouched for. */
   readonly isTentative?: true;
   /** Many others are due to write too, so if it meets one of them, it queues for a turn at once. */
   readonly expectsCrowd?: boolean;
+  /** Hears that its write has been sent, so that a read may travel right behind. */
+  readonly onSent?: () => void;
   /** Hears the `mtime` of the write, before the result is given. A lost reply may leave that unknown. */
   readonly onStamp?: (mtime: number) => void;
   /**
@@ -68,7 +72,7 @@ interface Update<S, B> {
   startsBatch: boolean;
 }
 
-interface Planned<S, B> extends Pick<Step<S, unknown>, 'refused'> {
+interface Planned<S, B> extends Pick<Step<S, unknown>, 'refused' | 'onSent'> {
   readonly update: Update<S, B>;
   readonly settle: (mtime?: number) => void;
   /** How many extra writes the batch has, up to and including this update's. */
@@ -105,6 +109,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
   /** The wait of the loop that writes, which lasts for as long as any update does. */
   #flushing: Wait | undefined;
   #flushes = 0;
+  #endsTurn = false;
   #batchBytes = BATCH_BYTES;
   #stopLingering: Undo = noop;
 
@@ -183,7 +188,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
     }
     this.#flushing.finish();
     this.#flushing = undefined;
-    this.#turns.idle(++this.#flushes > 1);
+    this.#turns.idle(++this.#flushes > 1 && !this.#endsTurn);
     this.#stopLingering = site.runtime.platform.shortly(LINGER_MS, () => {
       this.#committer.tidy();
       this.#turns.end();
@@ -217,6 +222,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
     const sentAtMs = platform.now();
     const committing = this.#committer.commit(session, base, state, writes, this.#turns.conditions());
     this.#turns.sent();
+    for (const { onSent } of steps) onSent?.();
     const commit = await committing;
     if (!link.cancelled) this.#turns.roundTripMs = platform.now() - sentAtMs;
     for (const { update } of steps) update.inFlight = false;
@@ -265,6 +271,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
       if (update.startsBatch && steps.length > 0) break;
       let settle: (mtime?: number) => void;
       let refused: Planned<S, B>['refused'];
+      let onSent: Planned<S, B>['onSent'];
       try {
         const step = update.context.runInAsyncScope(update.change, undefined, state, session, pass);
         const added =
@@ -275,17 +282,18 @@ export class Combiner<S extends object, B extends Basis<S>> {
         expectsCrowd = step.expectsCrowd ?? false;
         if (step.needs) reads.push(step.needs.read);
         state = step.state ?? state;
-        refused = step.refused;
+        ({ refused, onSent } = step);
         writes.push(...(step.writes ?? []));
         settle = (mtime) => {
           if (mtime !== undefined) step.onStamp?.(mtime);
+          this.#endsTurn = step.endsTurn ?? false;
           this.#remove(update).resolve(step.result);
         };
       } catch (error) {
         // An error is an answer like any other: it stands only if the state that it saw was the real one.
         settle = () => this.#remove(update).reject(error);
       }
-      steps.push({ update, settle, refused, writesEnd: writes.length });
+      steps.push({ update, settle, refused, onSent, writesEnd: writes.length });
     }
     return {
       steps,
