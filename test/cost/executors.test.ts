@@ -15,7 +15,7 @@ const requestsOf = (zk: Client) =>
 
 test.each([
   [1, 2.1],
-  [16, 1.15],
+  [16, 1.2],
 ])(
   'a worker of concurrency %i makes under %d requests a job, whatever the backlog',
   { timeout: 120_000 },

@@ -54,7 +54,7 @@ test('a result that is too large for the server fails its job, and no other', as
   const errors: unknown[] = [];
   const fn = (input: string) => (input === 'large' ? 'x'.repeat(200_000) : input);
   await using _worker = working(remote, fn, { concurrency: 2, onError: (error) => errors.push(error) });
-  await expect(futures[0].get()).rejects.toThrow('TOO_LARGE');
+  await expect(futures[0].get()).rejects.toThrow('too large');
   await until(() => errors.length === 1);
   expect([await futures[1].get(), await firstValueFrom(jobs.state$)]).toEqual(['small', { waiting: 0, running: 0, failed: 1 }]);
 });

@@ -1,5 +1,13 @@
 export const MORE_EXEC = [
   {
+    name: 'a job is run as it was read before its claim was settled',
+    file: 'recipes/executor/shift.ts',
+    from: ' && !ahead.link.cancelled',
+    to: '',
+    test: 'faults/executors',
+    named: 'cancelled while',
+  },
+  {
     name: 'a claim is settled although it was cancelled',
     file: 'recipes/executor/moves.ts',
     from: '    revoke(tx);\n',

@@ -210,7 +210,8 @@ export class Shift<In, Out> {
       await record(verdict);
     } catch (error) {
       if (verdict.is === 'completed') crew.report(error, job!);
-      if (verdict.is === 'unused' || !isRefusal(error, 'TOO_LARGE', 'QUOTA_EXCEEDED')) throw error;
+      const isTooLarge = error instanceof RangeError || isRefusal(error, 'QUOTA_EXCEEDED');
+      if (verdict.is === 'unused' || !isTooLarge) throw error;
       await record(failure(error, 'final'));
     } finally {
       this.#open--;
