@@ -1,18 +1,40 @@
 import { parseArgs } from 'node:util';
-import { LINKS, WORKLOADS, type Link, type Side, type Workload } from './workloads.js';
+import { LINKS, SIDES, WORKLOADS, type Link, type Side, type Workload } from './workloads.js';
 
-const SECTIONS = ['compare', 'young', 'starvation', 'growth', 'limiter', 'memory'] as const;
-export type Section = (typeof SECTIONS)[number];
+/** In the order that they run. The last two start three more servers. */
+const SECTIONS = {
+  compare: 'every workload, on one server',
+  young: 'the first operations of new clients',
+  line: "a fair lock's hand-over as its line grows",
+  starvation: 'a lone waiter beside a busy process',
+  limiter: 'a busy rate limiter',
+  growth: 'the cost of one operation at two sizes',
+  memory: 'the heap',
+  ensemble: "the chart's workloads, on three servers",
+  closing: "from a holder's or leader's close to the next grant",
+};
+export type SectionName = keyof typeof SECTIONS;
+const SECTION_NAMES = Object.keys(SECTIONS) as SectionName[];
+
+export const RESULTS_FOLDER = 'temp/bench-results';
+
+const column = (rows: string[][]): string =>
+  rows.map(([name, text]) => `  ${name!.padEnd(16)}${text}`).join('\n');
 
 export const USAGE = `Usage: npm run bench -- [NAME...] [flags]
 
-A name is a workload or a section. With none, everything runs.
-  Workloads       ${WORKLOADS.map(({ name }) => name).join(' ')}
-  Sections        compare (every workload), young, starvation, growth, limiter, memory
-Workloads alone mean compare. Beside young they narrow it, as in "young W7".
+A name is a section or a workload. With none, everything runs. Workloads narrow compare, young and ensemble,
+as in "young W7", and mean compare if none of those is named.
 
+${column(Object.entries(SECTIONS))}
+
+${column(WORKLOADS.map(({ name, title }) => [name, title]))}
+
+Each result is saved for \`npm run bench:publish\`, unless --link, --no-*, --scoped or --profile is given.
+
+  --results DIR   where to save them (${RESULTS_FOLDER})
   --rounds N      interleaved rounds (3)
-  --seconds S     length of one run (0.75)
+  --seconds S     length of one run (1)
   --warmup S      untimed run of each side before a workload (1); each process first gets three times that
   --link NAME     only "direct" or only "2ms"
   --no-fair       leave out fair mode
@@ -25,7 +47,8 @@ Workloads alone mean compare. Beside young they narrow it, as in "young W7".
 
 export interface Options {
   readonly help: boolean;
-  readonly sections: readonly Section[];
+  readonly sections: readonly SectionName[];
+  readonly sides: readonly Side[];
   /** With only the sides that are wanted. */
   readonly workloads: readonly Workload[];
   readonly links: readonly Link[];
@@ -35,6 +58,8 @@ export interface Options {
   readonly scoped: boolean;
   readonly profileFolder: string | undefined;
   readonly cycles: number;
+  /** There is none for a run whose results would be partial or slowed. */
+  readonly resultsFolder: string | undefined;
 }
 
 function numberOf(flag: string, text: string, least: number, kind: 'number' | 'whole number'): number {
@@ -49,9 +74,10 @@ export function readOptions(args: string[]): Options {
     allowPositionals: true,
     options: {
       rounds: { type: 'string', default: '3' },
-      seconds: { type: 'string', default: '0.75' },
+      seconds: { type: 'string', default: '1' },
       warmup: { type: 'string', default: '1' },
       cycles: { type: 'string', default: '1000000' },
+      results: { type: 'string', default: RESULTS_FOLDER },
       link: { type: 'string' },
       profile: { type: 'string' },
       'no-fair': { type: 'boolean' },
@@ -61,22 +87,27 @@ export function readOptions(args: string[]): Options {
       help: { type: 'boolean', default: false },
     },
   });
-  const known: string[] = [...SECTIONS, ...WORKLOADS.map(({ name }) => name)];
+  const known: string[] = [...SECTION_NAMES, ...WORKLOADS.map(({ name }) => name)];
   const unknown = names.find((name) => !known.includes(name));
   if (unknown !== undefined) throw new RangeError(`"${unknown}" is not one of ${known.join(', ')}`);
   const links = LINKS.filter((link) => link === (values.link ?? link));
   if (links.length === 0) throw new RangeError(`--link must be ${LINKS.join(' or ')}, not "${values.link}"`);
 
-  const isNamed = (name: string): boolean => names.length === 0 || names.includes(name);
-  const isWanted = (side: Side): boolean => side === 'default' || !values[`no-${side}`];
+  const sides = SIDES.filter((side) => side === 'default' || !values[`no-${side}`]);
   const picked = WORKLOADS.filter(({ name }) => names.includes(name));
-  const workloads = picked.length === 0 && (isNamed('compare') || isNamed('young')) ? WORKLOADS : picked;
+  const impliesCompare = picked.length > 0 && !names.includes('young') && !names.includes('ensemble');
+  const isWhole =
+    !values.link && sides.length === SIDES.length && !values.scoped && values.profile === undefined;
   return {
     help: values.help,
-    sections: SECTIONS.filter(
-      (section) => isNamed(section) || (section === 'compare' && picked.length > 0 && !isNamed('young')),
+    sections: SECTION_NAMES.filter(
+      (name) => names.length === 0 || names.includes(name) || (name === 'compare' && impliesCompare),
     ),
-    workloads: workloads.map((workload) => ({ ...workload, sides: workload.sides.filter(isWanted) })),
+    sides,
+    workloads: (picked.length > 0 ? picked : WORKLOADS).map((workload) => ({
+      ...workload,
+      sides: workload.sides.filter((side) => sides.includes(side)),
+    })),
     links,
     rounds: numberOf('rounds', values.rounds, 1, 'whole number'),
     seconds: numberOf('seconds', values.seconds, 0.05, 'number'),
@@ -84,5 +115,6 @@ export function readOptions(args: string[]): Options {
     scoped: values.scoped,
     profileFolder: values.profile,
     cycles: numberOf('cycles', values.cycles, 1000, 'whole number'),
+    resultsFolder: isWhole ? values.results : undefined,
   };
 }

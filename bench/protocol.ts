@@ -2,7 +2,7 @@
  * What the benchmark says to a driver: the process, in Node or Java, that runs one side's clients.
  * Each command is a line of words on stdin, answered by a line of JSON on stdout, which is `{ error }` on failure.
  *
- *     prepare SHAPE CLIENTS TASKS HOLD_MS ADDRESS ROOT MODE    connects and sets up, untimed
+ *     prepare SHAPE CLIENTS TASKS HOLD_MS SERVERS ROOT MODE    connects and sets up, untimed
  *     run SECONDS [OPS]                                        gives a `Timing`; ends early after that many operations
  *     finish                                                   checks the totals and disconnects
  *     profile FILE                                             Node only: profiles the next run
@@ -29,6 +29,8 @@ export type Shape =
   | 'backlog'
   | 'line'
   | 'heldLocks'
+  | 'closingHolder'
+  | 'closingLeader'
   | 'hammer'
   | 'loner';
 
@@ -42,7 +44,8 @@ export interface Load {
 }
 
 export interface Job extends Load {
-  readonly address: string;
+  /** Each client connects to one server, and they take these in turn. */
+  readonly addresses: readonly string[];
   /** An empty persistent node. */
   readonly root: string;
   readonly fair: boolean;

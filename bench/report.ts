@@ -10,13 +10,24 @@ export function figure(value: number): string {
   return value.toLocaleString('en-US', digits);
 }
 
+/** A ratio, to two significant digits or all those of the whole part. */
+export function multiple(ratio: number): string {
+  return `${ratio >= 9.95 ? figure(Math.round(ratio)) : ratio.toFixed(ratio >= 0.995 ? 1 : 2)}x`;
+}
+
+export function list(lines: readonly string[]): string {
+  return lines.map((line) => `- ${line}`).join('\n');
+}
+
+/** With no rows, it is empty. */
 export function table(head: readonly string[], rows: readonly (readonly string[])[]): string {
+  if (rows.length === 0) return '';
   const widths = head.map((title, i) => Math.max(3, title.length, ...rows.map((row) => row[i]!.length)));
   const line = (cells: readonly string[]): string =>
     `| ${cells.map((cell, i) => cell.padEnd(widths[i]!)).join(' | ')} |`;
   return [head, widths.map((width) => '-'.repeat(width)), ...rows].map(line).join('\n');
 }
 
-export function printSection(title: string, ...blocks: string[]): void {
-  console.log(`## ${title}\n\n${blocks.join('\n\n')}\n`);
+export function printSection(title: string, block: string): void {
+  console.log(`## ${title}\n\n${block}\n`);
 }

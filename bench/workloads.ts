@@ -1,11 +1,25 @@
 import { KEY_COUNT, type Load } from './protocol.js';
 
+/** The ways to one server. */
 export const LINKS = ['direct', '2ms'] as const;
-export type Link = (typeof LINKS)[number];
+export type Link = (typeof LINKS)[number] | 'ensemble';
+export const LINK_NAMES: Record<Link, string> = {
+  direct: 'One server, direct',
+  '2ms': 'One server, 2 ms away',
+  ensemble: 'Three servers, direct',
+};
 
-export type Side = 'default' | 'fair' | 'curator' | 'redis';
+export const SIDES = ['default', 'fair', 'curator', 'redis'] as const;
+export type Side = (typeof SIDES)[number];
+export const SIDE_NAMES: Record<Side, string> = {
+  default: 'ours',
+  fair: 'ours, fair',
+  curator: 'Curator',
+  redis: 'redis-semaphore',
+};
 
 export interface Workload {
+  /** For the command line. The docs use the title. */
   readonly name: string;
   readonly title: string;
   readonly load: Load;
@@ -16,51 +30,50 @@ export interface Workload {
   readonly firstOps?: number;
 }
 
-const ALL: Side[] = ['default', 'fair', 'curator', 'redis'];
 const PAIR: Side[] = ['default', 'curator'];
 const ONE_AT_A_TIME: Load = { shape: 'countDown', clients: 8, tasks: 1 };
 
 export const WORKLOADS: readonly Workload[] = [
   {
     name: 'W1',
-    title: 'free lock',
+    title: 'Free lock',
     firstOps: 200,
     load: { shape: 'lock', clients: 1, tasks: 1 },
-    sides: ALL,
+    sides: SIDES,
   },
   {
     name: 'W2',
-    title: 'contended lock',
+    title: 'Contended lock',
     load: { shape: 'lock', clients: 8, tasks: 1 },
-    sides: ALL,
+    sides: SIDES,
   },
   {
     name: 'W3',
-    title: 'busy lock',
+    title: 'Busy lock',
     load: { shape: 'lock', clients: 4, tasks: 64 },
-    sides: ALL,
+    sides: SIDES,
   },
   {
     name: 'W3h',
-    title: 'busy lock, held 1 ms',
+    title: 'Busy lock, held 1 ms',
     load: { shape: 'lock', clients: 4, tasks: 64, holdMs: 1 },
-    sides: ALL,
+    sides: SIDES,
   },
   {
     name: 'W4',
-    title: 'semaphore of 4',
+    title: 'Semaphore of 4',
     load: { shape: 'semaphore', clients: 8, tasks: 4 },
-    sides: ALL,
+    sides: SIDES,
   },
   {
     name: 'W5',
-    title: 'read-write lock, 90% reads',
+    title: 'Read-write lock, 90% reads',
     load: { shape: 'readWrite', clients: 4, tasks: 16 },
     sides: ['default', 'fair', 'curator'],
   },
   {
     name: 'W6',
-    title: 'barrier',
+    title: 'Barrier',
     firstOps: 20,
     load: { shape: 'barrier', clients: 16, tasks: 1 },
     sides: PAIR,
@@ -75,27 +88,27 @@ export const WORKLOADS: readonly Workload[] = [
   },
   {
     name: 'W7s',
-    title: 'count-downs one at a time',
+    title: 'Count-downs one at a time',
     firstOps: 1000,
     load: ONE_AT_A_TIME,
     sides: PAIR,
   },
   {
     name: 'W8',
-    title: 'different locks',
+    title: 'Different locks',
     load: { shape: 'keys', clients: 1, tasks: KEY_COUNT },
-    sides: ALL,
+    sides: SIDES,
   },
-  { name: 'A1', title: 'counter', load: { shape: 'counter', clients: 8, tasks: 1 }, sides: PAIR },
-  { name: 'Q1', title: 'queue', firstOps: 200, load: { shape: 'queue', clients: 4, tasks: 1 }, sides: PAIR },
-  { name: 'Q2', title: 'busy queue', load: { shape: 'queue', clients: 4, tasks: 16 }, sides: PAIR },
-  { name: 'J1', title: 'jobs for 4 workers', load: { shape: 'jobs', clients: 5, tasks: 1 }, sides: PAIR },
+  { name: 'A1', title: 'Counter', load: { shape: 'counter', clients: 8, tasks: 1 }, sides: PAIR },
+  { name: 'Q1', title: 'Queue', firstOps: 200, load: { shape: 'queue', clients: 4, tasks: 1 }, sides: PAIR },
+  { name: 'Q2', title: 'Busy queue', load: { shape: 'queue', clients: 4, tasks: 16 }, sides: PAIR },
+  { name: 'J1', title: 'Jobs for 4 workers', load: { shape: 'jobs', clients: 5, tasks: 1 }, sides: PAIR },
   {
     name: 'J2',
-    title: 'jobs for 4 busy workers',
+    title: 'Jobs for 4 busy workers',
     load: { shape: 'jobs', clients: 5, tasks: 16 },
     sides: PAIR,
   },
-  { name: 'T1', title: 'topic', load: { shape: 'topic', clients: 4, tasks: 1 }, sides: ['default'] },
-  { name: 'T2', title: 'busy topic', load: { shape: 'topic', clients: 4, tasks: 64 }, sides: ['default'] },
+  { name: 'T1', title: 'Topic', load: { shape: 'topic', clients: 4, tasks: 1 }, sides: ['default'] },
+  { name: 'T2', title: 'Busy topic', load: { shape: 'topic', clients: 4, tasks: 64 }, sides: ['default'] },
 ];

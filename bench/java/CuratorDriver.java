@@ -7,7 +7,8 @@ public final class CuratorDriver {
             switch (words[0]) {
                 case "prepare" -> prepare(words);
                 case "run" -> {
-                    return trial.run(Double.parseDouble(words[1]), words.length > 2 ? Integer.parseInt(words[2]) : Integer.MAX_VALUE);
+                    int mostOps = words.length > 2 ? Integer.parseInt(words[2]) : Integer.MAX_VALUE;
+                    return trial.run(Double.parseDouble(words[1]), mostOps);
                 }
                 case "finish" -> trial.finish();
                 default -> throw new IllegalArgumentException("unknown command " + words[0]);
@@ -24,6 +25,9 @@ public final class CuratorDriver {
             case "keys" -> LockShapes.keys(trial);
             case "semaphore" -> LockShapes.semaphore(trial);
             case "readWrite" -> LockShapes.readWrite(trial);
+            case "line" -> LockShapes.line(trial);
+            case "closingHolder" -> ClosingShapes.holder(trial);
+            case "closingLeader" -> ClosingShapes.leader(trial);
             case "barrier" -> CellShapes.barrier(trial);
             case "countDown" -> CellShapes.count(trial, 1_000_000_000, -1);
             case "counter" -> CellShapes.count(trial, 0, 1);

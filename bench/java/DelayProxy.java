@@ -5,6 +5,7 @@ import java.net.Socket;
 import java.util.Arrays;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -14,6 +15,7 @@ import java.util.concurrent.locks.LockSupport;
  * <pre>
  * forward PORT    opens a port that leads to PORT, and gives { port }
  * delay MS        sets the delay in each direction
+ * bytes           gives { bytes }: how many have passed, in both directions
  * </pre>
  */
 public final class DelayProxy {
@@ -25,11 +27,13 @@ public final class DelayProxy {
     private record Chunk(long dueNanos, byte[] bytes) {}
 
     private static final InetAddress LOOPBACK = InetAddress.getLoopbackAddress();
+    private static final AtomicLong BYTES = new AtomicLong();
     private static volatile long delayNanos;
 
     public static void main(String[] args) {
         Commands.serve(words -> {
             if (words[0].equals("forward")) return "{\"port\":" + forward(Integer.parseInt(words[1])) + "}";
+            if (words[0].equals("bytes")) return "{\"bytes\":" + BYTES.get() + "}";
             delayNanos = (long) (Double.parseDouble(words[1]) * 1e6);
             return "{}";
         });
@@ -55,6 +59,7 @@ public final class DelayProxy {
             byte[] buffer = new byte[65_536];
             try {
                 for (int length; (length = from.getInputStream().read(buffer)) > 0; ) {
+                    BYTES.addAndGet(length);
                     inFlight.add(new Chunk(System.nanoTime() + delayNanos, Arrays.copyOf(buffer, length)));
                 }
             } finally {

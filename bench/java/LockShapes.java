@@ -1,4 +1,7 @@
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.curator.framework.CuratorFramework;
@@ -6,6 +9,7 @@ import org.apache.curator.framework.recipes.locks.InterProcessLock;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
 import org.apache.curator.framework.recipes.locks.InterProcessSemaphoreV2;
+import org.apache.zookeeper.CreateMode;
 
 /** The workloads of locks and semaphores. A thread has its own object, since a shared one wakes all its waiters. */
 final class LockShapes {
@@ -74,6 +78,32 @@ final class LockShapes {
                 });
             }
         }
+        checkFree(trial, trial.root);
+    }
+
+    /** Every task queues behind a holder beforehand, so only the hand-overs are timed. */
+    static void line(Trial trial) throws Exception {
+        Room room = new Room(trial, 1);
+        CuratorFramework first = trial.clients.get(0);
+        // A mutex is released by its own thread, and the timed task is another. So the holder is a bare node.
+        String gate = first.create().withMode(CreateMode.EPHEMERAL_SEQUENTIAL).forPath(trial.root + "/lock-");
+        List<FutureTask<Void>> visits = new ArrayList<>();
+        for (CuratorFramework client : trial.clients) {
+            for (int task = 0; task < trial.tasks; task++) {
+                var visit = new FutureTask<Void>(() -> {
+                    room.visit(() -> hold(new InterProcessMutex(client, trial.root)), 1);
+                    return null;
+                });
+                visits.add(visit);
+                new Thread(visit).start();
+            }
+        }
+        // Each waiter has its list and has set its watch once the server has a watch for each.
+        while (trial.watchCount() < visits.size()) Thread.sleep(20);
+        trial.once(() -> {
+            first.delete().forPath(gate);
+            for (FutureTask<Void> visit : visits) visit.get();
+        });
         checkFree(trial, trial.root);
     }
 

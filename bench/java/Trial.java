@@ -10,6 +10,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.retry.RetryNTimes;
+import org.apache.zookeeper.client.FourLetterWordMain;
 
 /** One run of a workload. A shape adds its tasks and checks, which are then run and timed. */
 final class Trial {
@@ -21,6 +22,7 @@ final class Trial {
     final int tasks, holdMs;
     final String root;
     final boolean young;
+    private final String[] addresses;
     private final List<Step> checks = new ArrayList<>();
     private final Queue<Long> waitsNanos = new ConcurrentLinkedQueue<>();
     private final CountDownLatch go = new CountDownLatch(1);
@@ -30,26 +32,37 @@ final class Trial {
     private volatile long deadlineNanos;
     private volatile int mostOps;
 
-    Trial(int sessions, int tasks, int holdMs, String address, String root, boolean young)
+    Trial(int sessions, int tasks, int holdMs, String servers, String root, boolean young)
             throws InterruptedException {
         this.young = young;
         this.tasks = tasks;
         this.holdMs = holdMs;
         this.root = root;
-        for (int i = 0; i < sessions; i++) {
-            CuratorFramework client = CuratorFrameworkFactory.builder().connectString(address)
-                .sessionTimeoutMs(30_000).retryPolicy(new RetryNTimes(3, 100)).ensembleTracker(false)
-                .dontUseContainerParents().defaultData(new byte[0]).build();
-            clients.add(client);
-            client.start();
-        }
+        this.addresses = servers.split(",");
+        for (int i = 0; i < sessions; i++) clients.add(start(i));
         for (CuratorFramework client : clients) {
-            require(client.blockUntilConnected(30, TimeUnit.SECONDS), "no server at " + address);
+            require(client.blockUntilConnected(30, TimeUnit.SECONDS), "no server at " + servers);
         }
+    }
+
+    /** Each client connects to one server, and they take the servers in turn. */
+    CuratorFramework start(int index) {
+        CuratorFramework client = CuratorFrameworkFactory.builder().connectString(addresses[index % addresses.length])
+            .sessionTimeoutMs(30_000).retryPolicy(new RetryNTimes(3, 100)).ensembleTracker(false)
+            .dontUseContainerParents().defaultData(new byte[0]).build();
+        client.start();
+        return client;
     }
 
     static void require(boolean condition, String failure) {
         if (!condition) throw new IllegalStateException(failure);
+    }
+
+    /** Of the first server. */
+    int watchCount() throws Exception {
+        String[] place = addresses[0].split(":");
+        String text = FourLetterWordMain.send4LetterWord(place[0], Integer.parseInt(place[1]), "wchs");
+        return Integer.parseInt(text.substring(text.lastIndexOf(':') + 1).trim());
     }
 
     int ops() {
@@ -100,7 +113,11 @@ final class Trial {
 
     /** Counts one operation, whose wait ends now. */
     void record(long startNanos) {
-        waitsNanos.add(System.nanoTime() - startNanos);
+        record(startNanos, System.nanoTime());
+    }
+
+    void record(long startNanos, long endNanos) {
+        waitsNanos.add(endNanos - startNanos);
         ops.incrementAndGet();
     }
 

@@ -14,7 +14,7 @@ export function serve<C>(
   let trial: Trial;
   let endProfile: (() => Promise<void>) | undefined;
   return answer({
-    async prepare(shape, clients, tasks, holdMs, address, root, mode) {
+    async prepare(shape, clients, tasks, holdMs, servers, root, mode) {
       const load = {
         shape: shape as Shape,
         clients: Number(clients),
@@ -25,13 +25,13 @@ export function serve<C>(
       if (!prepare) throw new RangeError(`unknown shape ${shape}`);
       trial = new Trial({
         ...load,
-        address,
+        addresses: servers.split(','),
         root,
         fair: mode.includes('fair'),
         scoped: mode.includes('scoped'),
         young: mode.includes('young'),
       });
-      await prepare(trial, await trial.open(() => connect(address), close));
+      await prepare(trial, await trial.open(connect, close));
     },
     async profile(...words) {
       endProfile = await startProfile(words.join(' '));

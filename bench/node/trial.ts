@@ -26,8 +26,11 @@ export class Trial {
   }
 
   /** Opens the job's clients, which `finish` closes. */
-  async open<C>(connect: () => Promise<C>, close: (client: C) => unknown): Promise<C[]> {
-    const clients = await Promise.all(times(this.job.clients, connect));
+  async open<C>(connect: (address: string) => Promise<C>, close: (client: C) => unknown): Promise<C[]> {
+    const { addresses } = this.job;
+    const clients = await Promise.all(
+      times(this.job.clients, (i) => connect(addresses[i % addresses.length]!)),
+    );
     this.#closers.push(...clients.map((client) => () => close(client)));
     return clients;
   }

@@ -1,24 +1,15 @@
 import type { Load } from '../protocol.js';
-import { figure, printSection, progress, table } from '../report.js';
-import type { Rig } from '../rig/rig.js';
-import type { Side } from '../workloads.js';
+import { figure, progress } from '../report.js';
+import { oneTable } from './section.js';
 
 interface Case {
   readonly title: string;
   readonly unit: string;
   readonly size: number;
-  readonly side?: Side;
   readonly load: (size: number) => Load;
 }
 
 const CASES: readonly Case[] = [
-  {
-    title: 'Contenders queued for a fair lock',
-    unit: 'hand-over',
-    size: 100,
-    side: 'fair',
-    load: (size) => ({ shape: 'line', clients: 10, tasks: size / 10 }),
-  },
   {
     title: 'Parties of a barrier',
     unit: 'arrival',
@@ -63,17 +54,19 @@ const CASES: readonly Case[] = [
   },
 ];
 
-export async function growth(rig: Rig): Promise<void> {
+const HEAD = ['What grows', 'Size', 'Cost of one', 'ms', 'Requests', 'Writes'];
+
+export const growth = oneTable('growth', HEAD, async (rig) => {
   const { seconds } = rig.options;
   const rows: string[][] = [];
-  for (const { title, unit, size: small, side = 'default', load: loadAt } of CASES) {
-    await rig.warmUp(loadAt(small), side);
+  for (const { title, unit, size: small, load: loadAt } of CASES) {
+    await rig.warmUp(loadAt(small), 'default');
     for (const size of [small, 10 * small]) {
       progress(`growth: ${title.toLowerCase()}, ${figure(size)}`);
       const load = loadAt(size);
       const sample = await rig.measure({
         load,
-        side,
+        side: 'default',
         link: 'direct',
         seconds,
         label: `${load.shape}-${size}`,
@@ -85,5 +78,5 @@ export async function growth(rig: Rig): Promise<void> {
       rows.push([size === small ? title : '', figure(size), unit, ...costs]);
     }
   }
-  printSection('Growth', table(['What grows', 'Size', 'Cost of one', 'ms', 'Requests', 'Writes'], rows));
-}
+  return rows;
+});

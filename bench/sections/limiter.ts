@@ -1,12 +1,12 @@
 import { LIMITER_RATE, type Load } from '../protocol.js';
-import { figure, printSection, progress, table } from '../report.js';
-import type { Rig } from '../rig/rig.js';
+import { figure, progress } from '../report.js';
+import { LINK_NAMES } from '../workloads.js';
+import { oneTable } from './section.js';
 
 const LOAD: Load = { shape: 'limiter', clients: 4, tasks: 64 };
-const HEAD = ['Link', 'Permits a second', 'Share of the rate', 'Requests a permit', 'Writes a permit'];
-const LEGEND = `${LOAD.clients} clients of ${LOAD.tasks} tasks share a limiter of ${figure(LIMITER_RATE)} a second, with a burst of 1.`;
+const HEAD = ['Servers', 'Permits a second', 'Share of the rate', 'Requests a permit', 'Writes a permit'];
 
-export async function limiter(rig: Rig): Promise<void> {
+export const limiter = oneTable('limiter', HEAD, async (rig) => {
   const { seconds, rounds, links } = rig.options;
   await rig.warmUp(LOAD, 'default');
   const rows: string[][] = [];
@@ -21,7 +21,7 @@ export async function limiter(rig: Rig): Promise<void> {
     } as const;
     const { ops, seconds: taken, requests, writes } = await rig.measure(run);
     const share = `${figure((100 * ops) / taken / LIMITER_RATE)}%`;
-    rows.push([link, figure(ops / taken), share, figure(requests / ops), figure(writes / ops)]);
+    rows.push([LINK_NAMES[link], figure(ops / taken), share, figure(requests / ops), figure(writes / ops)]);
   }
-  printSection('Rate limiter', table(HEAD, rows), LEGEND);
-}
+  return rows;
+});

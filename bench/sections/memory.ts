@@ -1,7 +1,8 @@
-import { figure, printSection, progress, table } from '../report.js';
-import type { Rig } from '../rig/rig.js';
+import { figure, progress } from '../report.js';
 import { statusField } from '../rig/zookeeper.js';
+import { oneTable } from './section.js';
 
+const HEAD = ['Measurement', 'Heap in use after garbage collection'];
 const WAITERS = 10_000;
 const PATHS = 10_000;
 const TIMEOUTS = 1000;
@@ -9,7 +10,7 @@ const SLOWEST_CYCLES_PER_SECOND = 1000;
 
 const kilobytes = (bytes: number): string => `${figure(bytes / 1024)} KB`;
 
-export async function memory(rig: Rig): Promise<void> {
+export const memory = oneTable('memory', HEAD, async (rig) => {
   const { cycles } = rig.options;
   const rows: string[][] = [];
 
@@ -46,5 +47,5 @@ export async function memory(rig: Rig): Promise<void> {
     `${figure(cycles)} lock cycles on new paths in \`MemoryEnsemble\``,
     (heaps) => `After each fifth: ${heaps.map(kilobytes).join(', ')}`,
   );
-  printSection('Memory', table(['Measurement', 'Heap in use after garbage collection'], rows));
-}
+  return rows;
+});

@@ -1,7 +1,7 @@
 import type { Load, Span, Timing } from '../protocol.js';
-import { figure, printSection, progress, table } from '../report.js';
+import { figure, progress } from '../report.js';
 import type { Child } from '../rig/child.js';
-import type { Rig } from '../rig/rig.js';
+import { oneTable } from './section.js';
 
 const HEAD = [
   'Held for',
@@ -12,8 +12,6 @@ const HEAD = [
   'Longest ms',
   'Most grants during a wait',
 ];
-const LEGEND = `One process hammers a lock with 64 tasks, and a lone waiter in another takes it again and again.
-A wait is counted from the call, so it includes grants made before the waiter's node reached the server.`;
 
 function checkExclusion(spans: readonly Span[]): void {
   const inOrder = spans.toSorted((a, b) => a.grantedMs - b.grantedMs);
@@ -28,7 +26,7 @@ function mostGrantsDuring(waits: readonly Span[], grants: readonly Span[]): numb
   return Math.max(...waits.map(during));
 }
 
-export async function starvation(rig: Rig): Promise<void> {
+export const starvation = oneTable('starvation', HEAD, async (rig) => {
   const seconds = rig.options.seconds * rig.options.rounds;
   const [hammer, loner] = [await rig.driver('default'), rig.startNode('driver')];
   const rows: string[][] = [];
@@ -48,5 +46,5 @@ export async function starvation(rig: Rig): Promise<void> {
     rows.push([`${holdMs} ms`, ...figures.map(figure)]);
   }
   await loner.stop();
-  printSection('Starvation', table(HEAD, rows), LEGEND);
-}
+  return rows;
+});
