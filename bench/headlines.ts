@@ -19,6 +19,7 @@ export const HEADLINES: Readonly<Record<string, readonly Headline[]>> = {
     { workload: 'W6', side: 'default', label: 'A barrier of 16 clients', isInReadme: true },
     { workload: 'A1', side: 'default', label: 'A counter that 8 clients update', isInReadme: true },
     { workload: 'Q1', side: 'default', label: 'A queue that 4 clients use', isInReadme: true },
+    { workload: 'J1', side: 'default', label: 'Jobs for 4 workers', isInReadme: true },
   ],
   'Many tasks in each client, which share its holds and writes': [
     { workload: 'W3', side: 'default', label: 'A lock, 4 clients of 64 tasks', isInReadme: true },
@@ -27,6 +28,7 @@ export const HEADLINES: Readonly<Record<string, readonly Headline[]>> = {
     { workload: 'W5', side: 'default', label: 'A read-write lock, 4 clients of 16 tasks' },
     { workload: 'W7', side: 'default', label: '1,000 count-downs at once' },
     { workload: 'Q2', side: 'default', label: 'A queue, 4 clients of 16 tasks' },
+    { workload: 'J2', side: 'default', label: 'Jobs, 4 workers of 16 tasks' },
   ],
 };
 
