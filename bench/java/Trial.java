@@ -1,3 +1,5 @@
+import java.net.Socket;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -10,7 +12,6 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.retry.RetryNTimes;
-import org.apache.zookeeper.client.FourLetterWordMain;
 
 /** One run of a workload. A shape adds its tasks and checks, which are then run and timed. */
 final class Trial {
@@ -61,8 +62,11 @@ final class Trial {
     /** Of the first server. */
     int watchCount() throws Exception {
         String[] place = addresses[0].split(":");
-        String text = FourLetterWordMain.send4LetterWord(place[0], Integer.parseInt(place[1]), "wchs");
-        return Integer.parseInt(text.substring(text.lastIndexOf(':') + 1).trim());
+        try (Socket socket = new Socket(place[0], Integer.parseInt(place[1]))) {
+            socket.getOutputStream().write("wchs".getBytes(StandardCharsets.US_ASCII));
+            String text = new String(socket.getInputStream().readAllBytes(), StandardCharsets.US_ASCII);
+            return Integer.parseInt(text.substring(text.lastIndexOf(':') + 1).trim());
+        }
     }
 
     int ops() {
