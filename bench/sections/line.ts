@@ -2,7 +2,6 @@
 import type { Load } from '../protocol.js';
 import { figure, progress } from '../report.js';
 import type { Sample } from '../rig/rig.js';
-import { median } from '../statistics.js';
 import { SIDE_NAMES, type Link } from '../workloads.js';
 import { oneTable } from './section.js';
 
@@ -21,11 +20,9 @@ export const line = oneTable('line', HEAD, async (rig) => {
       await rig.warmUp(loadOf(SIZES[0]!), side);
       const measure = (link: Link): Promise<Sample> =>
         rig.measure({ load: loadOf(waiters), side, link, seconds: 30, label: `line-${waiters}-${link}` });
-      const direct: Sample[] = [];
-      while (direct.length < rig.options.rounds) direct.push(await measure('direct'));
       // Only the proxy counts bytes.
-      const { seconds, requests, bytes } = await measure('2ms');
-      const totals = [1000 * median(direct.map((each) => each.seconds)), 1000 * seconds, requests, bytes];
+      const [direct, delayed] = [await measure('direct'), await measure('2ms')];
+      const totals = [1000 * direct.seconds, 1000 * delayed.seconds, delayed.requests, delayed.bytes];
       rows.push([
         side === 'fair' ? figure(waiters) : '',
         SIDE_NAMES[side],
