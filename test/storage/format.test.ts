@@ -87,7 +87,8 @@ const USES: Record<string, Use> = {
     const rw = new ReadWriteLock(zk, path);
     const line = { holders: [earlier('shared')], waiters: [earlier('exclusive')] };
     expect(await firstValueFrom(rw.state$)).toMatchObject(line);
-    expect(await rw.readLock().tryLock()).toBe(false);
+    expect([await rw.readLock().tryHold(), await rw.readLock().tryLock()]).toEqual([null, true]);
+    await rw.readLock().unlock();
     await leave();
     expect(await rw.writeLock().withLock(() => 'granted')).toBe('granted');
   },
@@ -122,7 +123,8 @@ const USES: Record<string, Use> = {
 
   async ownerless(zk, path, leave) {
     const semaphore = new Semaphore(zk, path, 3, { leased: false });
-    expect([await semaphore.getQueueLength(), await semaphore.tryAcquire()]).toEqual([1, false]);
+    expect([await semaphore.getQueueLength(), await semaphore.tryAcquire()]).toEqual([1, true]);
+    await semaphore.release();
     await leave();
     expect(await semaphore.drainPermits()).toBe(1);
   },
