@@ -201,6 +201,21 @@ onBothEnsembles((world) => {
       },
     );
 
+    test('tells a worker of a cancellation without waiting for its heartbeat, and disturbs no other job', async () => {
+      const { jobs, remote } = await setUp();
+      const signals: AbortSignal[] = [];
+      const futures = await repeat(2, (i) => jobs.submit(i));
+      await using _worker = working(remote, (_, { signal }) => (signals.push(signal), aborted(signal)), {
+        concurrency: 2,
+      });
+      await until(() => signals.length === 2);
+      for (const [i, future] of futures.entries()) {
+        expect([signals[i].aborted, await future.cancel()]).toEqual([false, true]);
+        // The heartbeats of these sessions are 15 s apart.
+        await until(() => signals[i].aborted, 10_000);
+      }
+    });
+
     test('aborts a job that was cancelled while its worker was cut off', async () => {
       const { other, jobs, remote } = await setUp();
       const began = gate<AbortSignal>();

@@ -107,6 +107,18 @@ onBothEnsembles((world) => {
       },
     );
 
+    test('reruns its own tick if the function returned only after the hold was lost', async () => {
+      const { clients, schedulers } = await setUp(1, SHORT_SESSION);
+      const ticks: Date[] = [];
+      const fn = (run: ScheduledRun) => ticks.push(run.scheduledAt) === 1 && aborted(run.signal);
+      const schedule = await schedulers[0].scheduleAtFixedRate('s', fn, 0, 1, HOURS, { onError: idle });
+      await until(() => ticks.length === 1);
+      await world.expire(clients[0]);
+      await until(() => ticks.length === 2);
+      await schedule.withdraw();
+      expect(ticks[1]).toEqual(ticks[0]);
+    });
+
     test('goes on after a throw, which goes to onError or else becomes a warning', async () => {
       const { path, schedulers } = await setUp(1);
       const warnings = warningsAbout(path);

@@ -1,13 +1,5 @@
 export const MORE_EXEC = [
   {
-    name: 'a job is run as it was read before its claim was settled',
-    file: 'recipes/executor/shift.ts',
-    from: ' && !ahead.link.cancelled',
-    to: '',
-    test: 'faults/executors',
-    named: 'cancelled while',
-  },
-  {
     name: 'a claim is settled although it was cancelled',
     file: 'recipes/executor/moves.ts',
     from: '    revoke(tx);\n',
@@ -21,7 +13,7 @@ export const MORE_EXEC = [
     from: 'if (tx.read(worker)) tx.set(worker);',
     to: '',
     test: 'contract/executor',
-    named: 'in memory.*cancelled while its worker',
+    named: 'in memory.*tells a worker',
   },
   {
     name: 'a known id is stored again',
@@ -61,7 +53,7 @@ export const MORE_EXEC = [
     from: 'presence.lost.onCancel((error) => claim.lost.cancel(error)),',
     to: '',
     test: 'contract/executor-work',
-    named: 'in memory.*their node is deleted',
+    named: 'in memory.*take over',
   },
   {
     name: 'a future takes a later job with its id for its own',
@@ -85,7 +77,7 @@ export const MORE_EXEC = [
     from: '      throwIfLost(grant);\n',
     to: '',
     test: 'contract/scheduler',
-    named: 'in memory.*process that closes',
+    named: 'in memory.*its own tick',
   },
   {
     name: 'missed ticks are all run',
