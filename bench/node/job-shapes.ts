@@ -28,7 +28,7 @@ function employ(trial: Trial, clients: Client[], fn: (job: number) => void, conc
 export async function jobs(trial: Trial, [submitter, ...workers]: Client[]): Promise<void> {
   const executor = executorOf(trial, submitter!);
   const start = submitAgainAndAgain(trial, (job) => executor.submit(job));
-  employ(trial, workers, (job) => void (job >= 0 && start(job)), trial.job.tasks);
+  employ(trial, workers, (job) => (job < 0 ? undefined : start(job)), trial.job.tasks);
   await (await executor.submit(-1)).get();
 }
 

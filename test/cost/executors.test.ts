@@ -33,7 +33,7 @@ test.each([
         expect((lab.requests - first) / backlog).toBeLessThan(0.1);
         const [before, enough] = [lab.requests, gate<number>()];
         let runs = 0;
-        await using _worker = working(jobs, () => void (++runs === JOBS && enough.open(lab.requests)), {
+        await using _worker = working(jobs, () => (++runs === JOBS ? enough.open(lab.requests) : undefined), {
           concurrency,
         });
         costs.push(((await enough.opened) - before) / JOBS);
