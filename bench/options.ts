@@ -1,17 +1,17 @@
 import { parseArgs } from 'node:util';
 import { LINKS, SIDES, WORKLOADS, type Link, type Side, type Workload } from './workloads.js';
 
-/** In the order that they run. The last two start three more servers. */
+/** In the order that they run. The last one times nothing, so it does not mind a machine that has become busy. */
 const SECTIONS = {
   compare: 'every workload, on one server',
   young: 'the first operations of new clients',
   line: "a fair lock's hand-over as its line grows",
   starvation: 'a lone waiter beside a busy process',
   limiter: 'a busy rate limiter',
-  growth: 'the cost of one operation at two sizes',
-  memory: 'the heap',
   ensemble: "the chart's workloads, on three servers",
   closing: "from a holder's or leader's close to the next grant",
+  growth: 'the cost of one operation at two sizes',
+  memory: 'the heap',
 };
 export type SectionName = keyof typeof SECTIONS;
 const SECTION_NAMES = Object.keys(SECTIONS) as SectionName[];

@@ -14,8 +14,8 @@ export const SECTIONS: Record<SectionName, Section> = {
   line,
   starvation,
   limiter,
-  growth,
-  memory,
   ensemble,
   closing,
+  growth,
+  memory,
 };
