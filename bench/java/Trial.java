@@ -40,15 +40,19 @@ final class Trial {
         this.holdMs = holdMs;
         this.root = root;
         this.addresses = servers.split(",");
-        for (int i = 0; i < sessions; i++) clients.add(start(i));
+        for (int i = 0; i < sessions; i++) clients.add(start(addressOf(i)));
         for (CuratorFramework client : clients) {
             require(client.blockUntilConnected(30, TimeUnit.SECONDS), "no server at " + servers);
         }
     }
 
     /** Each client connects to one server, and they take the servers in turn. */
-    CuratorFramework start(int index) {
-        CuratorFramework client = CuratorFrameworkFactory.builder().connectString(addresses[index % addresses.length])
+    String addressOf(int client) {
+        return addresses[client % addresses.length];
+    }
+
+    static CuratorFramework start(String address) {
+        CuratorFramework client = CuratorFrameworkFactory.builder().connectString(address)
             .sessionTimeoutMs(30_000).retryPolicy(new RetryNTimes(3, 100)).ensembleTracker(false)
             .dontUseContainerParents().defaultData(new byte[0]).build();
         client.start();
