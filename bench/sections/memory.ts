@@ -35,7 +35,7 @@ export const memory = oneTable('memory', HEAD, async (rig) => {
     return `${kilobytes(bytes)} each`;
   };
   const leftOver = ([before, after]: number[], watches: string): string =>
-    `${kilobytes(before!)} before, ${kilobytes(after!)} after; ${watches} watches left on the server`;
+    `${kilobytes(before!)} before, ${kilobytes(after!)} after; watches left on the server: ${watches}`;
 
   await probe('waiters', WAITERS, `${figure(WAITERS)} local waiters in \`lock()\``, perWaiter);
   await probe('scopedWaiters', WAITERS, `${figure(WAITERS)} local waiters in \`withLock\``, perWaiter);
