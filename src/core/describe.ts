@@ -30,6 +30,15 @@ export function describe(value: unknown): string {
     : 'an object';
 }
 
+/** Reads a property of anything that can be thrown. A getter or a proxy that throws counts as having none. */
+export function fieldOf(thrown: unknown, name: string): unknown {
+  try {
+    return (thrown as Record<string, unknown> | undefined)?.[name];
+  } catch {
+    return undefined;
+  }
+}
+
 /** Gives the size of data that could not be read, and points out what would make it look sound in an editor. */
 export function describeStored(data: Buffer): string {
   const text = data.toString();

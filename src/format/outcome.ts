@@ -1,6 +1,6 @@
 /** How some work has ended, as fields of a record: with a value, with an error, or cancelled. */
 import type { ValueCodec } from '../core/codec.js';
-import { describe, quote } from '../core/describe.js';
+import { describe, fieldOf, quote } from '../core/describe.js';
 import { CancellationError, ExecutionError } from '../core/errors.js';
 import type { Fields } from './record.js';
 import { loadValue, storeValue, type StoredValue } from './value.js';
@@ -35,14 +35,22 @@ export function completedWith<T>(value: T, codec: ValueCodec<T>, path: string): 
   return { status: 'completed', ...storeValue(value, codec, path) };
 }
 
+function messageOf(thrown: unknown): string {
+  const message = typeof thrown === 'string' ? thrown : fieldOf(thrown, 'message');
+  return typeof message === 'string' ? message : describe(thrown);
+}
+
 /** Takes anything that can be thrown. */
 export function failedWith(thrown: unknown): Outcome {
-  const { name, message } = (typeof thrown === 'string' ? { message: thrown } : (thrown ?? {})) as Fields;
+  const name = fieldOf(thrown, 'name');
+  // Node reports a failure to connect to any of a host's addresses as an `AggregateError` with no message.
+  const inner = fieldOf(thrown, 'errors');
+  const message = messageOf(thrown) || (Array.isArray(inner) ? inner.map(messageOf).join('; ') : '');
   const cut = (text: string, most: number): string =>
     text.length > most ? `${text.slice(0, most - 1)}…` : text;
   const error = {
     name: cut(typeof name === 'string' ? name : 'Error', MAX_TEXT.name),
-    message: cut(typeof message === 'string' ? message : describe(thrown), MAX_TEXT.message),
+    message: cut(message, MAX_TEXT.message),
   };
   return { status: 'failed', error };
 }

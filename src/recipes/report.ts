@@ -1,11 +1,11 @@
 /** Errors that have no caller to go to. */
 import { inspect } from 'node:util';
 import type { Site } from '../client/site.js';
-import { visible } from '../core/describe.js';
+import { fieldOf, visible } from '../core/describe.js';
 import { warn } from '../core/diagnostics.js';
 
 export function warnOf({ path }: Site, code: string, what: string, error: unknown): void {
-  const { stack } = (error ?? {}) as Partial<Error>;
+  const stack = fieldOf(error, 'stack');
   warn(code, `${visible(path)}: ${what}: ${typeof stack === 'string' ? stack : inspect(error)}`);
 }
 

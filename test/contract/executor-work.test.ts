@@ -15,7 +15,7 @@ import { jobPath, keyOf } from '../../src/format/executor.js';
 import { repeat } from '../faults/calls.js';
 import { upTo } from '../support/recording.js';
 import { gate, roundTrips, track, warningsAbout } from '../support/waiting.js';
-import { aborted, untilJobs, working } from '../support/workers.js';
+import { aborted, unreadable, untilJobs, working } from '../support/workers.js';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 
 const TEXT = { encode: (value: string) => value, decode: (data: Buffer) => String(data) };
@@ -114,6 +114,18 @@ onBothEnsembles((world) => {
         ['huge', 'RangeError', 1],
       ]);
       expect(heard).toHaveLength(4);
+    });
+
+    test('keep a reason for an error that has no message, or whose fields cannot be read', async () => {
+      const { jobs, remote } = await setUp();
+      const thrown = [new AggregateError([new Error('refused ::1'), 'refused 127.0.0.1']), unreadable()];
+      await Promise.all(thrown.map((_, i) => jobs.submit(i, { attempts: 1 })));
+      await using worker = working(remote, (i: number) => Promise.reject(thrown[i]));
+      await Promise.race([untilJobs(jobs, { failed: 2 }), worker.done]);
+      expect((await jobs.getFailed()).map(({ error }) => String(error))).toEqual([
+        'AggregateError: refused ::1; refused 127.0.0.1',
+        'Error: an object',
+      ]);
     });
 
     test('leave a hung job behind at its maxHold, and go on', async () => {

@@ -22,6 +22,17 @@ export const aborted = (signal: AbortSignal): Promise<any> =>
     signal.aborted ? resolve(signal.reason) : signal.addEventListener('abort', () => resolve(signal.reason)),
   );
 
+/** An object that throws when any property is read, as strict wrappers of records do. */
+export const unreadable = (): object =>
+  new Proxy(
+    {},
+    {
+      get(_, name) {
+        throw new Error(`there is no ${String(name)}`);
+      },
+    },
+  );
+
 export const untilJobs = (
   { state$ }: Pick<ExecutorService<never>, 'state$'>,
   counts: Partial<ExecutorState>,
