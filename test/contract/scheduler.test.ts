@@ -1,5 +1,6 @@
 /** test/simulation/schedules.test.ts has what needs an exact clock. */
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setTimeout } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import {
@@ -13,7 +14,7 @@ import {
   type ScheduledRun,
 } from 'zookeeper-concurrent';
 import { gate, roundTrips, track, warningsAbout } from '../support/waiting.js';
-import { aborted } from '../support/workers.js';
+import { aborted, unreadable } from '../support/workers.js';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 
 const { MILLISECONDS, MINUTES, HOURS } = TimeUnit;
@@ -136,6 +137,33 @@ onBothEnsembles((world) => {
       expect(warnings).toEqual([expect.stringMatching(/unheard.*no luck/)]);
     });
 
+    test('finishes a tick that throws something whose fields cannot be read', async () => {
+      const { path, schedulers } = await setUp(1);
+      const warnings = warningsAbout(path);
+      let runs = 0;
+      const fail = () => (runs++, Promise.reject(unreadable()));
+      const schedule = await schedulers[0].scheduleAtFixedRate('s', fail, 0, 1, HOURS);
+      await until(() => warnings.length > 0 || runs > 1);
+      await schedule.withdraw();
+      expect([runs, await schedule.getDelay(MINUTES)]).toEqual([1, 59]);
+    });
+
+    test.each(['unschedule', 'close'])(
+      'reports no failure of a run that heeds its signal on %s',
+      async (how) => {
+        const { clients, schedulers } = await setUp();
+        const began = gate();
+        const errors: unknown[] = [];
+        const nap = ({ signal }: ScheduledRun) => (began.open(), setTimeout(60_000, null, { signal }));
+        const onError = (error: unknown) => errors.push(error);
+        const schedule = await schedulers[0].scheduleAtFixedRate('s', nap, 0, 1, HOURS, { onError });
+        await began.opened;
+        await (how === 'close' ? clients[0].close() : schedulers[1].unschedule('s'));
+        await schedule.withdraw();
+        expect(errors).toEqual([]);
+      },
+    );
+
     test('withdraws one process, after its run or from inside it, and the others go on', async () => {
       const { clients, schedulers } = await setUp();
       const [began, finish, withdrawn] = [gate(), gate(), gate()];
@@ -236,6 +264,7 @@ onBothEnsembles((world) => {
         [() => it.scheduleCron('s', idle, '@daily', { timezone: 'Mars/Olympus' }), RangeError, 'timezone'],
         [() => it.scheduleCron('s', idle, '@daily', { onError: 1 }), TypeError, 'onError'],
         [() => it.unschedule(), TypeError, 'name'],
+        [async () => new it.constructor(clients[0], path, { timezone: 'UTC' }), TypeError, 'no options'],
       ] as const) {
         const error = await track(call()).outcome;
         expect([error.constructor, error.message], String(call)).toEqual([

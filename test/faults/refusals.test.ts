@@ -1,8 +1,17 @@
 /** Servers that throttle, enforce quotas, or take only small requests. */
 import { describe, expect, test } from 'vitest';
-import { AtomicLong, BlockingQueue, ReentrantLock, Topic, watchData } from 'zookeeper-concurrent';
+import {
+  AtomicLong,
+  BlockingQueue,
+  ReentrantLock,
+  ScheduledExecutorService,
+  TimeUnit,
+  Topic,
+  watchData,
+} from 'zookeeper-concurrent';
 import type { SeenRequest } from '../support/proxy.js';
 import { record, upTo } from '../support/recording.js';
+import { warningsAbout } from '../support/waiting.js';
 import { until, useRealWorld } from '../support/world.js';
 import { repeat } from './calls.js';
 
@@ -101,6 +110,27 @@ describe('at a hard quota', () => {
       expect([put.length > taken.length, await queue.size()]).toEqual([true, 0]);
     },
   );
+
+  test('a tick whose end cannot be recorded is not run again, here or elsewhere', async () => {
+    const [zk, other] = await world.clients(2);
+    const path = await zk.create('/quota-ticks');
+    const quota = `/zookeeper/quota${path}`;
+    const limitOf = (bytes: number) => `count=-1,bytes=-1=;byteHardLimit=${bytes}`;
+    await zk.create(`${quota}/zookeeper_limits`, limitOf(100_000), { parents: true });
+    await zk.create(`${quota}/zookeeper_stats`, 'count=0,bytes=0');
+    const warnings = warningsAbout(path);
+    let runs = 0;
+    const fn = () => ++runs === 1 && zk.setData(`${quota}/zookeeper_limits`, limitOf(1));
+    const join = (client: typeof zk) =>
+      new ScheduledExecutorService(client, path).scheduleAtFixedRate('s', fn, 0, 1, TimeUnit.HOURS);
+    const first = await join(zk);
+    await until(() => warnings.length > 0);
+    await zk.setData(`${quota}/zookeeper_limits`, limitOf(100_000));
+    const second = await join(other);
+    await until(async () => (await second.getDelay(TimeUnit.MINUTES)) > 0);
+    await Promise.all([first.withdraw(), second.withdraw()]);
+    expect([runs, warnings[0]]).toEqual([1, expect.stringMatching(/quota/i)]);
+  });
 });
 
 describe('small calls that add up', () => {

@@ -13,7 +13,7 @@ import { Wait } from '../../client/wait.js';
 import { withWatcher } from '../../client/watcher.js';
 import { Cancellation } from '../../core/cancellation.js';
 import { callersContext, detached } from '../../core/context.js';
-import { quote } from '../../core/describe.js';
+import { fieldOf, quote } from '../../core/describe.js';
 import { DestroyedError } from '../../core/errors.js';
 import type { ExclusiveHold } from '../../core/hold.js';
 import { FOREVER } from '../../core/limits.js';
@@ -100,12 +100,16 @@ export class Runner {
         await this.#follow();
       } catch (error) {
         if (stop.cancelled || error instanceof DestroyedError) break;
-        warnOf(this.#site, 'SCHEDULE_STALLED', `${quote(this.#task.name)} will try again after`, error);
-        await runtime.platform.sleep(this.#retryMs, stop);
-        this.#retryMs = Math.min(2 * this.#retryMs, RETRY_MS.longest);
+        await this.#stall(error);
       }
     }
     for (const undo of undos) undo();
+  }
+
+  async #stall(error: unknown): Promise<void> {
+    warnOf(this.#site, 'SCHEDULE_STALLED', `${quote(this.#task.name)} will try again after`, error);
+    await this.#site.runtime.platform.sleep(this.#retryMs, this.#stop);
+    this.#retryMs = Math.min(2 * this.#retryMs, RETRY_MS.longest);
   }
 
   /** Plans anew at each change of the state, and on each new link. A run that has begun goes on regardless. */
@@ -201,19 +205,22 @@ export class Runner {
     const run = { scheduledAt: new Date(tick), signal: hold.signal, hold };
     const stopListening = this.#unscheduled.onCancel((reason) => FencedHold.abort(hold, reason));
     let settled = noop;
+    const record = (): Promise<void> => amend(this.#incarnation, (schedule) => finished(schedule, tick));
     let recording: Promise<void> | undefined;
     this.#running = { grant, body: new Promise<void>((resolve) => (settled = resolve)) };
     const body = async (): Promise<void> => {
       try {
         await this.#task.fn(run);
       } catch (error) {
-        if (!hold.signal.aborted || error !== hold.signal.reason) this.#report(error, run);
+        // Node's own functions throw an `AbortError`, with the signal's reason as its cause.
+        const heeded = hold.signal.aborted && [error, fieldOf(error, 'cause')].includes(hold.signal.reason);
+        if (!heeded) this.#report(error, run);
       }
       await hold.release();
       settled();
       throwIfLost(grant);
       // Inside the body, so that a `close()` gives this write its moment too.
-      await (recording = amend(this.#incarnation, (schedule) => finished(schedule, tick)));
+      await (recording = record());
     };
     const holding = { hold, grant, release: () => hold.release() };
     try {
@@ -228,7 +235,16 @@ export class Runner {
       this.#running = undefined;
     }
     if (!recording) return false;
-    await recording;
+    // The lock is kept while the server refuses the record, since whoever had it next would run the tick again.
+    for (; ; recording = record()) {
+      try {
+        await recording;
+        break;
+      } catch (error) {
+        if (this.#stop.cancelled || error instanceof DestroyedError) throw error;
+        await this.#stall(error);
+      }
+    }
     this.#lastRun = tick;
     this.#retryMs = RETRY_MS.first;
     return true;

@@ -57,6 +57,9 @@ export class ScheduledExecutorService {
   /** Does no I/O. */
   constructor(client: Client, path: string) {
     this.#site = siteOf(client, path, this);
+    // A `timezone` that was dropped in silence would move every tick.
+    if (arguments[2] !== undefined)
+      throw new TypeError('a ScheduledExecutorService takes no options; give them to each schedule');
     this.#cell = new Cell(this.#site, SCHEDULER, { initial: {}, onlyWritesCreate: true });
   }
 
