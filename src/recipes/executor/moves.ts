@@ -121,7 +121,9 @@ export function cancel(tx: Transaction, key: string, serial: number, interrupts:
   const queue = new Leaves(tx, 'queue');
   if (queue.has(job.entry)) queue.remove(job.entry);
   else {
-    const name = tx.list(runningFolder(tx.folder)).find((each) => entryIn(each) === job.entry);
+    const name = Object.keys(tx.state.running)
+      .map((worker) => claimOf(job.entry, worker))
+      .find((each) => tx.lists(runningFolder(tx.folder), each));
     if (name && interrupts) {
       const worker = workerPath(tx.folder, workerIn(name));
       if (tx.read(worker)) tx.set(worker);

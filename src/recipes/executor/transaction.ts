@@ -103,6 +103,11 @@ export class Transaction {
     return this.#view.list(folder);
   }
 
+  /** Whether `list` would have that name. All who ask of one folder share its listing, and none goes through it. */
+  lists(folder: string, name: string): boolean {
+    return this.#view.lists(folder, name);
+  }
+
   create(path: string, data?: Buffer): void {
     this.#write(creation(this.site.runtime, path, 'persistent', data));
   }
@@ -170,7 +175,8 @@ function stepOf<R>(
     const result = view.atomically(() => move(tx));
     const { state, writes, onSent } = tx;
     const endsTurn = !tx.keepsTurn;
-    if (state === before && writes.length === 0) return { result, endsTurn, ...(tx.isTentative && { isTentative: true }) };
+    if (state === before && writes.length === 0)
+      return { result, endsTurn, ...(tx.isTentative && { isTentative: true }) };
     return { result, state, writes, endsTurn, onSent, onStamp: () => view.committed(writes, state) };
   } catch (error) {
     if (!(error instanceof Unread)) throw error;

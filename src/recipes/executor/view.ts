@@ -75,17 +75,14 @@ export class View {
   }
 
   list(folder: string): string[] {
-    const { listings } = this.#known;
-    // A folder that this batch has made, or deleted, has nothing from before.
-    const stored = this.#own(folder) === undefined ? listings.get(folder) : [];
-    if (!stored) {
-      const read = async (): Promise<unknown> =>
-        listings.set(folder, new Set((await this.#session.read('getChildren', folder))?.children));
-      throw new Unread(() => this.#known.share(`${folder}/`, read));
-    }
-    const names = new Set(stored);
+    const names = new Set(this.#stored(folder));
     for (const [name, data] of this.#written.get(folder) ?? []) names[data ? 'add' : 'delete'](name);
     return [...names].sort();
+  }
+
+  lists(folder: string, name: string): boolean {
+    const own = this.#written.get(folder)?.get(name);
+    return own === undefined ? this.#stored(folder).has(name) : own !== null;
   }
 
   /** Has `prepare` run once for this base before a move goes on. */
@@ -122,6 +119,16 @@ export class View {
       if (op === 'delete') listings.delete(path);
     }
     known.set(state, new Known(listings));
+  }
+
+  #stored(folder: string): ReadonlySet<string> {
+    const { listings } = this.#known;
+    // A folder that this batch has made, or deleted, has nothing from before.
+    const stored = this.#own(folder) === undefined ? listings.get(folder) : new Set<string>();
+    if (stored) return stored;
+    const read = async (): Promise<unknown> =>
+      listings.set(folder, new Set((await this.#session.read('getChildren', folder))?.children));
+    throw new Unread(() => this.#known.share(`${folder}/`, read));
   }
 
   #own(path: string): Buffer | null | undefined {
