@@ -1,7 +1,7 @@
 /** `computeIfAbsent` runs its function once in the fleet. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { once } from 'node:events';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import {
   ClosedError,
   ConcurrentMap,
@@ -15,8 +15,8 @@ import {
 import { repeat } from '../faults/calls.js';
 import { folderOf, sharedMap, untilComputing } from '../support/map-nodes.js';
 import { upTo } from '../support/recording.js';
-import { gate, roundTrips, track } from '../support/waiting.js';
-import { onBothEnsembles, SHORT_SESSION } from '../support/world.js';
+import { gate, roundTrips, track, warningsAbout } from '../support/waiting.js';
+import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 
 const never = () => expect.unreachable();
 
@@ -199,6 +199,46 @@ onBothEnsembles((world) => {
         });
       });
       expect([value, await maps[1].size()]).toEqual(['inner', 2]);
+    });
+
+    test('a call for the same key that it only starts waits for the value, in any client', async () => {
+      const { clients, path, maps } = await sharedMap(world, 2);
+      let started;
+      await maps[0].computeIfAbsent('k', async () => {
+        started = maps.map((map) => track(map.computeIfAbsent('k', never)).outcome);
+        await untilComputing(clients[0], path, 'k', 2);
+        return 'computed';
+      });
+      expect(await Promise.all(started)).toEqual(['computed', 'computed']);
+    });
+
+    test('a call for the same key is refused when the function comes to await it, and leaves no node', async () => {
+      const { clients, path, maps } = await sharedMap(world, 2);
+      const call = maps[0].computeIfAbsent('k', async () => {
+        const started = maps[1].computeIfAbsent('k', never);
+        await untilComputing(clients[0], path, 'k', 2);
+        return await started;
+      });
+      await expect(call).rejects.toThrow(IllegalStateError);
+      expect(await maps[1].computeIfAbsent('k', () => 'next')).toBe('next');
+    });
+
+    test('a call for the same key that is not seen to be awaited gets one warning after 5 s', async () => {
+      const { clients, path, maps } = await sharedMap(world, 2);
+      const warnings = warningsAbout(path);
+      let started;
+      await maps[0].computeIfAbsent('k', async () => {
+        vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
+        started = maps[1].computeIfAbsent('k', never);
+        await untilComputing(clients[0], path, 'k', 2);
+        const now = performance.now.bind(performance);
+        using _clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 5000);
+        vi.advanceTimersByTime(5000);
+        vi.useRealTimers();
+        await until(() => warnings.length > 0);
+        return 'computed';
+      });
+      expect([await started, warnings.length]).toEqual(['computed', 1]);
     });
 
     test('a Task may wait for the value, and a put of the key wins', async () => {

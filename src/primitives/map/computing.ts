@@ -10,7 +10,7 @@ import { guarding, type Guard } from '../../client/guard.js';
 import { deletion } from '../../client/tree.js';
 import { waiting, type Wait } from '../../client/wait.js';
 import { onAbort } from '../../core/cancellation.js';
-import { IllegalStateError, isRefusal } from '../../core/errors.js';
+import { isRefusal } from '../../core/errors.js';
 import type { Limits } from '../../core/limits.js';
 import { noop } from '../../core/undo.js';
 import { WAITER } from '../../format/contender-name.js';
@@ -28,9 +28,7 @@ import { behindPredecessor } from '../../synchronizer/line/sleeps.js';
 import { timeoutsIn } from '../../synchronizer/line/timeouts.js';
 import { EntryNode, type MapLife } from './entry-node.js';
 import { mapIsFull, type Keys } from './keys.js';
-
-const NESTED =
-  'computeIfAbsent was called inside the function that computes the same key, and would wait for itself. If that function does not wait for this call, wrap the call in Task.run';
+import { unlessAwaitedBy } from './nesting.js';
 
 /** Why a waiter leaves the line with a value. */
 class Present {
@@ -64,9 +62,11 @@ export async function computeOnce<V>(
     const present = await keys.glance(key, wait, computation.guards[0]);
     if (present) return present;
     const map = await keys.cell.attach(wait);
-    line = lineOf(map, key);
-    if (Scope.current()?.around(line.path)[0]) throw new IllegalStateError(NESTED, site);
-    return awaitTurn(map, new EntryNode(map, toNodeName(key)), line, wait);
+    const own = (line = lineOf(map, key));
+    const turn = (): Promise<StoredEntry | LineGrant> =>
+      awaitTurn(map, new EntryNode(map, toNodeName(key)), own, wait);
+    const outer = Scope.current()?.around(own.path)[0];
+    return outer ? unlessAwaitedBy(outer, site, wait, turn) : turn();
   };
   const found = await waiting(site, limits, entryOrTurn, async (wait, isThrown) =>
     line ? timeoutsIn(line, 'exclusive')(wait, isThrown) : wait.reason,
@@ -108,7 +108,7 @@ async function compute<V>(
     }
   };
   await runHeld(site.runtime, run, () =>
-    Promise.resolve({ hold, grant, scope: new Scope(grant, line.path), release }),
+    Promise.resolve({ hold, grant, scope: new Scope(grant, line.path), reenters: true, release }),
   );
   return stored!;
 }

@@ -15,7 +15,7 @@ export interface Holding<A> {
   readonly grant?: { readonly lost: Cancellation; readonly revoked?: Cancellation } | undefined;
   /** The scope to run in, if the hold has one. */
   readonly scope?: Scope;
-  /** Whether calls that the function awaits may re-enter that scope. */
+  /** Whether that scope shows in the traces of calls that the function awaits, as it must if they are to re-enter. */
   readonly reenters?: true;
   /** Rejects with `HoldLostError` if the hold was lost. */
   release(hasSucceeded: boolean): Promise<void>;
