@@ -24,6 +24,8 @@ let lastId = 0;
 export class Wait implements Call {
   /** Whether the caller left because its time was up. */
   timedOut = false;
+  /** Hears each time that the call parks. */
+  onPark: () => void = noop;
   readonly id = ++lastId;
   readonly limits: Limits;
   readonly sinceMs: number;
@@ -124,6 +126,7 @@ export class Wait implements Call {
   /** Waits for someone else. From here on the timeout may fire, and if the time is up `stop` is cancelled already. */
   park<T>(sleep: (stop: Cancellation) => T): T {
     this.#hasParked = true;
+    this.onPark();
     if (
       this.#timeoutMs === 'once' ||
       (this.#deadlineMs < Infinity && this.#site.runtime.platform.now() >= this.#deadlineMs)

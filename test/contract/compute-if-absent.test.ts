@@ -16,7 +16,7 @@ import { repeat } from '../faults/calls.js';
 import { folderOf, sharedMap, untilComputing } from '../support/map-nodes.js';
 import { upTo } from '../support/recording.js';
 import { gate, roundTrips, track, warningsAbout } from '../support/waiting.js';
-import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
+import { onBothEnsembles, SHORT_SESSION, until, useMemoryWorld } from '../support/world.js';
 
 const never = () => expect.unreachable();
 
@@ -26,6 +26,27 @@ async function computing(map: ConcurrentMap<any>, options?) {
   const call = track(map.computeIfAbsent('k', (_, signal) => (begun.open(signal), result.opened), options));
   return { call, finish: result.open, signal: await begun.opened };
 }
+
+describe('in memory a burst of calls for different keys', () => {
+  const world = useMemoryWorld();
+
+  test('may have more keys than a client may have nodes', async () => {
+    const map = new ConcurrentMap(await world.connect(), world.path() + `/${'p'.repeat(250)}`.repeat(5));
+    const keyOf = (i) => String(i).padStart(250, '-');
+    expect(await repeat(1000, (i) => map.computeIfAbsent(keyOf(i), () => i))).toEqual(upTo(1000));
+  });
+
+  test('is held up neither by the functions that run nor by the callers that wait', async () => {
+    const { maps } = await sharedMap(world, 2);
+    const go = gate();
+    let begun = 0;
+    const running = repeat(200, (i) => maps[0].computeIfAbsent(String(i), () => (begun++, go.opened)));
+    await until(() => begun === 200);
+    const waiting = repeat(200, (i) => maps[1].computeIfAbsent(String(i), never));
+    go.open(await maps[1].computeIfAbsent('last', () => 'value'));
+    expect(new Set([...(await running), ...(await waiting)])).toEqual(new Set(['value']));
+  });
+});
 
 onBothEnsembles((world) => {
   /** The first client runs the function. Each has waiters, whose function is `next`. */

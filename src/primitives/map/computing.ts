@@ -26,6 +26,7 @@ import { LineGrant } from '../../synchronizer/line/line-grant.js';
 import { Line } from '../../synchronizer/line/line.js';
 import { behindPredecessor } from '../../synchronizer/line/sleeps.js';
 import { timeoutsIn } from '../../synchronizer/line/timeouts.js';
+import { paced } from './backlog.js';
 import { EntryNode, type MapLife } from './entry-node.js';
 import { mapIsFull, type Keys } from './keys.js';
 import { unlessAwaitedBy } from './nesting.js';
@@ -64,7 +65,9 @@ export async function computeOnce<V>(
     const map = await keys.cell.attach(wait);
     const own = (line = lineOf(map, key));
     const turn = (): Promise<StoredEntry | LineGrant> =>
-      awaitTurn(map, new EntryNode(map, toNodeName(key)), own, wait);
+      paced(site.runtime, own.path, wait, () =>
+        awaitTurn(map, new EntryNode(map, toNodeName(key)), own, wait),
+      );
     const outer = Scope.current()?.around(own.path)[0];
     return outer ? unlessAwaitedBy(outer, site, wait, turn) : turn();
   };
