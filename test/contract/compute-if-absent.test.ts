@@ -161,6 +161,11 @@ onBothEnsembles((world) => {
     expect(runner.signal.aborted).toBe(false);
     runner.finish('late');
     expect([(await runner.call.outcome).code, await maps[1].get('k')]).toEqual(['HOLD_LOST', undefined]);
+    expect(await runner.call.outcome).toMatchObject({
+      message: `${path}: the hold was lost: its node was deleted by someone else`,
+      body: 'finished',
+      result: 'late',
+    });
   });
 
   describe('a timeout or a signal', () => {

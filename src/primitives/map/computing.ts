@@ -10,7 +10,7 @@ import { guarding, type Guard } from '../../client/guard.js';
 import { deletion } from '../../client/tree.js';
 import { waiting, type Wait } from '../../client/wait.js';
 import { onAbort } from '../../core/cancellation.js';
-import { isRefusal } from '../../core/errors.js';
+import { HoldLostError, isRefusal } from '../../core/errors.js';
 import type { Limits } from '../../core/limits.js';
 import { noop } from '../../core/undo.js';
 import { WAITER } from '../../format/contender-name.js';
@@ -104,6 +104,9 @@ async function compute<V>(
         keys.update(key, (before) => before ?? own, [guard, ...guards]),
       );
       stored = after;
+    } catch (error) {
+      // The guard's error would speak of an `ifHeld` that the caller never gave.
+      throw error instanceof HoldLostError && grant.lost.cancelled ? grant.lost.reason : error;
     } finally {
       // Once the value is stored, a loss no longer matters.
       await hold.release().catch(noop);
