@@ -38,7 +38,13 @@ export class TimeUnit {
     if (!(from instanceof TimeUnit))
       throw new TypeError(wanted('from', 'a TimeUnit such as TimeUnit.SECONDS', from));
     // Each unit is a whole number of every smaller one. Adding 0 turns -0 into 0.
-    if (from.#nanos >= this.#nanos) return Math.trunc(duration * (from.#nanos / this.#nanos)) + 0;
+    if (from.#nanos >= this.#nanos) {
+      const factor = from.#nanos / this.#nanos;
+      const product = duration * factor;
+      // 2.01 seconds are 2,010 ms, though the nearest double is a little less.
+      const isMeantWhole = Math.round(product) / factor === duration;
+      return (isMeantWhole ? Math.round(product) : Math.trunc(product)) + 0;
+    }
     const ratio = this.#nanos / from.#nanos;
     return Number.isFinite(duration) ? Math.trunc((duration - (duration % ratio)) / ratio) + 0 : duration;
   }

@@ -38,6 +38,12 @@ describe('conversions', () => {
     expect([DAYS.toNanos(Infinity), NANOSECONDS.toDays(-Infinity)]).toEqual([Infinity, -Infinity]);
   });
 
+  test('lose nothing of a decimal fraction that a double cannot hold', () => {
+    const all = Array.from({ length: 10_001 }, (_, i) => i - 5000);
+    expect(all.filter((ms) => SECONDS.toMillis(ms / 1000) !== ms)).toEqual([]);
+    expect([TimeUnit.MINUTES.toSeconds(4.1), SECONDS.toMillis(2.0099)]).toEqual([246, 2009]);
+  });
+
   test('refuse what is no number or no unit', () => {
     expect(() => SECONDS.toMillis('1' as never)).toThrow(TypeError);
     expect(() => SECONDS.toDays(NaN)).toThrow(RangeError);
