@@ -31,6 +31,23 @@ const LOCKS = [
 ].flatMap((each) => MODES.map((mode) => ({ ...each, ...mode })));
 
 onBothEnsembles((world) => {
+  test("an unfair lock's reader that comes after a writer was listed does not share an earlier reader's node", async () => {
+    const [zk, elsewhere] = await world.clients(2);
+    const path = world.path();
+    const [it, other] = [zk, elsewhere].map((each) => new ReadWriteLock(each, path));
+    const first = await other.writeLock().lock();
+    const order: unknown[] = [];
+    const calls: Promise<unknown>[] = [];
+    for (const [name, side] of Object.entries({ a: it.readLock(), b: it.writeLock(), c: it.readLock() })) {
+      const task = new Task();
+      calls.push(task.run(() => side.withLock(() => order.push(name))));
+      await untilListed(it, task);
+    }
+    await first.release();
+    await Promise.all(calls);
+    expect(order).toEqual(['a', 'b', 'c']);
+  });
+
   describe.each(LOCKS)('a $kind that is $mode', ({ make, side, fair }) => {
     async function setUp(options = {}) {
       const [zk, elsewhere] = [await world.connect(options), await world.connect()];

@@ -77,7 +77,12 @@ export function localHolders(line: Line, mode: Claim['mode']): Tenant[] {
 }
 
 export function queuedTasks(line: Line, mode?: Claim['mode']): Promise<Task[]> {
-  return querying(line.site, async (session) => line.queuedTasks(await line.view(session), mode));
+  return querying(line.site, async (session) => {
+    const view = await line.view(session);
+    // A writer that has been named has its place, so later readers stand behind it.
+    if (line.queuedTasks(view, 'exclusive').length > 0) line.splitReaders();
+    return line.queuedTasks(view, mode);
+  });
 }
 
 export async function isHeld(line: Line, mode: Claim['mode']): Promise<boolean> {

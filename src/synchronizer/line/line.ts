@@ -24,6 +24,8 @@ import type { Policy, View } from './policy.js';
 class Locals extends Neighbours {
   /** A shared queue is filed under what its callers want, and any other under itself. */
   readonly queues = new Map<unknown, Pick<LocalQueue<unknown>, 'unlisted' | 'queued' | 'stopHandOffs'>>();
+  /** Readers share a queue only with those who came between the same two raises of this. */
+  readersEra = 0;
   /** What the rule's state was when this client last saw it. */
   stamp: unknown;
   /** Callers share a queue only with those who came in the same era. */
@@ -87,8 +89,9 @@ export class Line<S = unknown> implements Host<S> {
     const options = special ?? (wait.isTry ? { isTry: true } : undefined);
     // A node has one label, so only callers with the same one share it.
     const { label } = wait.call.limits;
+    const era = claim.mode === 'shared' ? `${here.era}.${here.readersEra}` : here.era;
     const key =
-      this.fair || options ? {} : `${here.era} ${claim.marker}${this.variant}${label ? `\n${label}` : ''}`;
+      this.fair || options ? {} : `${era} ${claim.marker}${this.variant}${label ? `\n${label}` : ''}`;
     let queue = here.queues.get(key) as LocalQueue<S> | undefined;
     if (!queue) {
       const onIdle = (): void => {
@@ -153,6 +156,12 @@ export class Line<S = unknown> implements Host<S> {
     const here = this.#locals();
     if (here) here.era++;
     this.stopHandOffs();
+  }
+
+  /** Keeps this client's next readers from joining its earlier ones, whose node may be ahead of a writer's. */
+  splitReaders(): void {
+    const here = this.#locals();
+    if (here) here.readersEra++;
   }
 
   /** Stops hand-offs if `stamp` is not what it was when this client last saw the state. */
