@@ -38,7 +38,7 @@ Each result is saved for \`npm run bench:publish\`, unless --link, --no-*, --sco
   --warmup S      untimed run of each side before a workload (1); each process first gets three times that
   --link NAME     only "direct" or only "2ms"
   --no-fair       leave out fair mode
-  --no-redis      leave out redis-semaphore
+  --no-redis      leave out redis-semaphore and BullMQ
   --no-curator    leave out Curator, and so the ratios
   --scoped        use withLock and withPermits instead of acquiring and releasing
   --profile DIR   write a .cpuprofile of each of our timed runs, and show the hottest functions; slows our side

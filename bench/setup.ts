@@ -46,7 +46,7 @@ export async function describeSetup(rig: Rig): Promise<Record<string, string>> {
     server: `ZooKeeper ${server!.split('-')[0]} on ${versionOf('java')}, with fsync on, which takes ${figure(fsyncMs(zooKeeper.dataDir))} ms`,
     ...(rig.uses('curator') && { curator: `Curator ${curatorVersion()}` }),
     ...(rig.uses('redis') && {
-      redis: `${packageAt('node_modules/redis-semaphore')} and ${packageAt('node_modules/ioredis')} on Redis ${/v=(\S+)/.exec(versionOf('redis-server'))?.[1]}, which writes nothing to disk`,
+      redis: `${packageAt('node_modules/redis-semaphore')}, ${packageAt('node_modules/bullmq')} and ${packageAt('node_modules/ioredis')} on Redis ${/v=(\S+)/.exec(versionOf('redis-server'))?.[1]}, which writes nothing to disk`,
     }),
     roundTrips: `Measured round trip: ${figure(roundTrips.directMs)} ms direct, ${figure(roundTrips.delayedMs)} ms through the 2 ms proxy`,
     rounds: `Rounds: ${options.rounds} of ${options.seconds} s, after ${options.warmupSeconds} s of warm-up`,

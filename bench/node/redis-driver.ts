@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { Redis } from 'ioredis';
 import { Mutex, Semaphore } from 'redis-semaphore';
 import { times } from '../statistics.js';
+import { jobs } from './bullmq-shapes.js';
 import { holding, PERMITS, Room, type Guard } from './room.js';
 import { serve, type Shapes } from './serve.js';
 import type { Trial } from './trial.js';
@@ -37,6 +38,7 @@ function checkReleased(trial: Trial, redis: Redis): void {
 }
 
 const shapes: Shapes<Redis> = {
+  jobs,
   lock: (trial, clients) => contend(trial, clients, 1, (redis) => new Mutex(redis, trial.job.root, OPTIONS)),
   semaphore: (trial, clients) =>
     contend(trial, clients, PERMITS, (redis) => new Semaphore(redis, trial.job.root, PERMITS, OPTIONS)),

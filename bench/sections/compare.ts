@@ -27,6 +27,8 @@ const HEAD = [
 /** A young round ends when its operations are done. This only keeps a slow side from taking for ever. */
 const LONGEST_YOUNG_SECONDS = 10;
 
+const nameOf = (side: Side, { shape }: Load): string =>
+  side === 'redis' && shape === 'jobs' ? 'BullMQ' : SIDE_NAMES[side];
 const rate = ({ ops, seconds }: Sample): number => ops / seconds;
 
 function loadOf(workload: Workload, side: Side): Load {
@@ -50,7 +52,9 @@ async function runRounds(
       const label = `${name}-${way}-${side}-${round}`;
       const sample = await rig.measure({ ...run, load: loadOf(workload, side), side, label });
       rounds[side]!.push(sample);
-      progress(`${name} ${way}, round ${round}/${count}, ${SIDE_NAMES[side]}: ${figure(rate(sample))} ops/s`);
+      progress(
+        `${name} ${way}, round ${round}/${count}, ${nameOf(side, workload.load)}: ${figure(rate(sample))} ops/s`,
+      );
     }
   }
   return rounds;
@@ -72,7 +76,7 @@ function rowsOf({ title, load }: Workload, rounds: Rounds): string[][] {
       side === 'redis' ? '' : middle(own.map((sample) => sample[count] / sample.ops));
     return [
       ...(index === 0 ? [title, `${load.clients} x ${figure(load.tasks)}`] : ['', '']),
-      SIDE_NAMES[side],
+      nameOf(side, load),
       middle(rates) + range,
       middle(own.map(rate)),
       middle(own.map(({ p50Ms }) => p50Ms)),
