@@ -1,29 +1,42 @@
 import type { Episode } from '../stage.js';
 import { anonymous } from './anonymous.js';
+import { bargingPermits, bargingReaders } from './barging.js';
 import { destroyAtomic, destroyQueue } from './destroy-cells.js';
 import { destroyBarrier, destroyLatch } from './destroy-gates.js';
 import { destroySemaphore } from './destroy-semaphore.js';
-import { guardedWrites, transactions } from './znodes.js';
+import { drain } from './drain.js';
+import { future } from './future.js';
+import { jobs } from './jobs.js';
+import { limiter } from './limiter.js';
 import { longLine, outsideDeletes } from './lines.js';
+import { computeOnce, mapTokens } from './map.js';
+import { phaser } from './phaser.js';
+import { drains, clears } from './queue-collection.js';
 import { resize } from './resize.js';
+import { revocations } from './revocations.js';
+import { schedule } from './schedule.js';
+import { severalLocks } from './several-locks.js';
 import { abandonedTake, deadHead } from './takers.js';
+import { trees } from './trees.js';
 import { tries } from './tries.js';
-import { MORE_HOLDS } from './more-holds.js';
-import { MORE_WIRE } from './more-wire.js';
-import { MORE_MAP } from './more-map.js';
-import { MORE_EXEC } from './more-exec.js';
-import { MORE_GAPS } from './more-gaps.js';
-import { MORE_LISTS } from './more-lists.js';
-import { MORE_CELLS } from './more-cells.js';
+import { guardedWrites, transactions } from './znodes.js';
 
 export const EPISODES = {
-  ...MORE_HOLDS,
-  ...MORE_WIRE,
-  ...MORE_CELLS,
-  ...MORE_MAP,
-  ...MORE_EXEC,
-  ...MORE_GAPS,
-  ...MORE_LISTS,
+  revocations,
+  severalLocks,
+  drain,
+  trees,
+  future,
+  limiter,
+  phaser,
+  mapTokens,
+  computeOnce,
+  jobs,
+  schedule,
+  bargingReaders,
+  bargingPermits,
+  drains,
+  clears,
   destroySemaphore,
   destroyQueue,
   destroyAtomic,

@@ -1,4 +1,6 @@
-export const MORE_MAP = [
+import type { Mutant } from '../mutant.js';
+
+export const MAP: readonly Mutant[] = [
   {
     name: "a map's write takes a new entry for the one that it read",
     file: 'primitives/map/entry-node.ts',

@@ -1,4 +1,6 @@
-export const MORE_WIRE = [
+import type { Mutant } from '../mutant.js';
+
+export const TREES_AND_LOGINS: readonly Mutant[] = [
   {
     name: "a data watch displaces a tree's",
     file: 'client/watch-registry.ts',

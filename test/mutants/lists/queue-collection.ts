@@ -1,4 +1,6 @@
-export const MORE_LISTS = [
+import type { Mutant } from '../mutant.js';
+
+export const QUEUE_COLLECTION: readonly Mutant[] = [
   {
     name: 'a later put passes the rest of an addAll',
     file: 'primitives/queue/nodes.ts',

@@ -60,7 +60,7 @@ class Story {
 }
 
 /** Each item reaches one sink, or is named by an error that says that it is in doubt. */
-async function drains(stage: Stage, dice: Dice): Promise<void> {
+export async function drains(stage: Stage, dice: Dice): Promise<void> {
   const story = new Story(stage, dice);
   const sink: Item[] = [];
   const inDoubt: Item[] = [];
@@ -99,7 +99,7 @@ async function drains(stage: Stage, dice: Dice): Promise<void> {
 }
 
 /** All that was added before a `clear` goes, and all that is added after it stays. */
-async function clears(stage: Stage, dice: Dice): Promise<void> {
+export async function clears(stage: Stage, dice: Dice): Promise<void> {
   const story = new Story(stage, dice);
   await stage.several(1, 2, () => story.fill());
   const before = story.added.splice(0);
@@ -122,5 +122,3 @@ async function clears(stage: Stage, dice: Dice): Promise<void> {
     await auditor.call(stage.path, { op: 'destroy' }, () => story.queueOf(auditor).destroy());
   });
 }
-
-export const MORE_LISTS = { drains, clears };

@@ -1,4 +1,6 @@
-export const MORE_HOLDS = [
+import type { Mutant } from '../mutant.js';
+
+export const HOLDS: readonly Mutant[] = [
   {
     name: 'a revoked hold passes on with no grace',
     file: 'synchronizer/line/line-grant.ts',

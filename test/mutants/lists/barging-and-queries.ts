@@ -1,4 +1,6 @@
-export const MORE_GAPS = [
+import type { Mutant } from '../mutant.js';
+
+export const BARGING_AND_QUERIES: readonly Mutant[] = [
   {
     name: 'a reader that passes the queue does not check its anchor',
     file: 'synchronizer/line/entry.ts',

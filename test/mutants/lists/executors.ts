@@ -1,4 +1,6 @@
-export const MORE_EXEC = [
+import type { Mutant } from '../mutant.js';
+
+export const EXECUTORS: readonly Mutant[] = [
   {
     name: 'a claim is settled although it was cancelled',
     file: 'recipes/executor/moves.ts',

@@ -1,4 +1,6 @@
-export const MORE_CELLS = [
+import type { Mutant } from '../mutant.js';
+
+export const PHASER_FUTURE_LIMITER: readonly Mutant[] = [
   {
     name: 'an advancer that was replaced still advances',
     file: 'primitives/phaser/advances.ts',

@@ -1,3 +1,0 @@
-import { computeOnce, mapTokens } from './map.js';
-
-export const MORE_MAP = { mapTokens, computeOnce };

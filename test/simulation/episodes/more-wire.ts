@@ -1,3 +1,0 @@
-import { trees } from './trees.js';
-
-export const MORE_WIRE = { trees };
