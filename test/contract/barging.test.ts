@@ -189,11 +189,20 @@ onBothEnsembles((world) => {
 
   test('a caller who releases and acquires unfair ownerless permits in a loop starves no waiter', async () => {
     const path = world.path();
-    const [it, other] = (await world.clients(2)).map((zk) => new Semaphore(zk, path, 1, { leased: false }));
+    const clients = await world.clients(2);
+    const [it, other] = clients.map((zk) => new Semaphore(zk, path, 1, { leased: false }));
     await it.acquire();
     const waiter = track(other.withPermits(1, () => 'served'));
     await untilQueued(it, 1);
-    while (!waiter.settled) await Promise.all([it.release(), it.acquire()]);
+    // So that it wins no race.
+    world.partition(clients[1]);
+    const loop = async () => {
+      while (!waiter.settled) await it.release().then(() => it.acquire());
+    };
+    const looping = loop();
+    await untilQueued(it, 2);
+    world.heal(clients[1]);
+    await looping;
     expect(await waiter.outcome).toBe('served');
   });
 });

@@ -1,7 +1,7 @@
 /** `computeIfAbsent` runs its function once in the fleet. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { once } from 'node:events';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import {
   ClosedError,
   ConcurrentMap,
@@ -15,8 +15,8 @@ import {
 import { repeat } from '../faults/calls.js';
 import { folderOf, sharedMap, untilComputing } from '../support/map-nodes.js';
 import { upTo } from '../support/recording.js';
-import { gate, roundTrips, track } from '../support/waiting.js';
-import { onBothEnsembles, SHORT_SESSION } from '../support/world.js';
+import { gate, roundTrips, track, warningsAbout } from '../support/waiting.js';
+import { onBothEnsembles, SHORT_SESSION, until, useMemoryWorld } from '../support/world.js';
 
 const never = () => expect.unreachable();
 
@@ -26,6 +26,27 @@ async function computing(map: ConcurrentMap<any>, options?) {
   const call = track(map.computeIfAbsent('k', (_, signal) => (begun.open(signal), result.opened), options));
   return { call, finish: result.open, signal: await begun.opened };
 }
+
+describe('in memory a burst of calls for different keys', () => {
+  const world = useMemoryWorld();
+
+  test('may have more keys than a client may have nodes', async () => {
+    const map = new ConcurrentMap(await world.connect(), world.path() + `/${'p'.repeat(250)}`.repeat(5));
+    const keyOf = (i) => String(i).padStart(250, '-');
+    expect(await repeat(1000, (i) => map.computeIfAbsent(keyOf(i), () => i))).toEqual(upTo(1000));
+  });
+
+  test('is held up neither by the functions that run nor by the callers that wait', async () => {
+    const { maps } = await sharedMap(world, 2);
+    const go = gate();
+    let begun = 0;
+    const running = repeat(200, (i) => maps[0].computeIfAbsent(String(i), () => (begun++, go.opened)));
+    await until(() => begun === 200);
+    const waiting = repeat(200, (i) => maps[1].computeIfAbsent(String(i), never));
+    go.open(await maps[1].computeIfAbsent('last', () => 'value'));
+    expect(new Set([...(await running), ...(await waiting)])).toEqual(new Set(['value']));
+  });
+});
 
 onBothEnsembles((world) => {
   /** The first client runs the function. Each has waiters, whose function is `next`. */
@@ -140,6 +161,11 @@ onBothEnsembles((world) => {
     expect(runner.signal.aborted).toBe(false);
     runner.finish('late');
     expect([(await runner.call.outcome).code, await maps[1].get('k')]).toEqual(['HOLD_LOST', undefined]);
+    expect(await runner.call.outcome).toMatchObject({
+      message: `${path}: the hold was lost: its node was deleted by someone else`,
+      body: 'finished',
+      result: 'late',
+    });
   });
 
   describe('a timeout or a signal', () => {
@@ -199,6 +225,46 @@ onBothEnsembles((world) => {
         });
       });
       expect([value, await maps[1].size()]).toEqual(['inner', 2]);
+    });
+
+    test('a call for the same key that it only starts waits for the value, in any client', async () => {
+      const { clients, path, maps } = await sharedMap(world, 2);
+      let started;
+      await maps[0].computeIfAbsent('k', async () => {
+        started = maps.map((map) => track(map.computeIfAbsent('k', never)).outcome);
+        await untilComputing(clients[0], path, 'k', 2);
+        return 'computed';
+      });
+      expect(await Promise.all(started)).toEqual(['computed', 'computed']);
+    });
+
+    test('a call for the same key is refused when the function comes to await it, and leaves no node', async () => {
+      const { clients, path, maps } = await sharedMap(world, 2);
+      const call = maps[0].computeIfAbsent('k', async () => {
+        const started = maps[1].computeIfAbsent('k', never);
+        await untilComputing(clients[0], path, 'k', 2);
+        return await started;
+      });
+      await expect(call).rejects.toThrow(IllegalStateError);
+      expect(await maps[1].computeIfAbsent('k', () => 'next')).toBe('next');
+    });
+
+    test('a call for the same key that is not seen to be awaited gets one warning after 5 s', async () => {
+      const { clients, path, maps } = await sharedMap(world, 2);
+      const warnings = warningsAbout(path);
+      let started;
+      await maps[0].computeIfAbsent('k', async () => {
+        vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
+        started = maps[1].computeIfAbsent('k', never);
+        await untilComputing(clients[0], path, 'k', 2);
+        const now = performance.now.bind(performance);
+        using _clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 5000);
+        vi.advanceTimersByTime(5000);
+        vi.useRealTimers();
+        await until(() => warnings.length > 0);
+        return 'computed';
+      });
+      expect([await started, warnings.length]).toEqual(['computed', 1]);
     });
 
     test('a Task may wait for the value, and a put of the key wins', async () => {

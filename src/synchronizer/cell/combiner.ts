@@ -29,6 +29,8 @@ export interface Step<S, R> {
   readonly writes?: readonly Write[];
   /** What the call rejects with if the server refuses the write at `index`, unless that is `undefined`. */
   readonly refused?: (failure: Failure, index: number) => Error | undefined;
+  /** Its caller will be back at once or not for a while, so a turn is not kept for it. */
+  readonly endsTurn?: boolean;
   /** Its caller will look again, so the result need not be vouched for. */
   readonly isTentative?: true;
   /** Many others are due to write too, so if it meets one of them, it queues for a turn at once. */
@@ -107,6 +109,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
   /** The wait of the loop that writes, which lasts for as long as any update does. */
   #flushing: Wait | undefined;
   #flushes = 0;
+  #endsTurn = false;
   #batchBytes = BATCH_BYTES;
   #stopLingering: Undo = noop;
 
@@ -195,7 +198,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
     }
     this.#flushing.finish();
     this.#flushing = undefined;
-    this.#turns.idle(++this.#flushes > 1);
+    this.#turns.idle(++this.#flushes > 1 && !this.#endsTurn);
     this.#stopLingering = site.runtime.platform.shortly(LINGER_MS, () => {
       this.#committer.tidy();
       this.#turns.end();
@@ -295,6 +298,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
         writes.push(...(step.writes ?? []));
         settle = (mtime) => {
           if (mtime !== undefined) step.onStamp?.(mtime);
+          this.#endsTurn = step.endsTurn ?? false;
           this.#remove(update).resolve(step.result);
         };
       } catch (error) {

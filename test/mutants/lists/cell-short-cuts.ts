@@ -1,4 +1,6 @@
-export const MORE_MEET = [
+import type { Mutant } from '../mutant.js';
+
+export const CELL_SHORT_CUTS: readonly Mutant[] = [
   {
     name: 'a trip that follows a break marks its parties',
     file: 'format/barrier.ts',

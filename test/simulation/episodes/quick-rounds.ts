@@ -5,7 +5,7 @@ import type { Actor } from '../../history/actor.js';
 import type { Dice } from '../../history/dice.js';
 import type { Stage } from '../stage.js';
 
-async function quickRounds(stage: Stage, dice: Dice): Promise<void> {
+export async function quickRounds(stage: Stage, dice: Dice): Promise<void> {
   const parties = dice.between(2, 3);
   const barrierOf = ({ client }: Actor) => new CyclicBarrier(client, stage.path, parties);
   await stage.several(parties, parties + 1, async () => {
@@ -30,5 +30,3 @@ async function quickRounds(stage: Stage, dice: Dice): Promise<void> {
     await auditor.call(stage.path, { op: 'destroy' }, () => barrier.destroy());
   });
 }
-
-export const MORE_MEET = { quickRounds };

@@ -1,4 +1,6 @@
-export const MORE_GAPS = [
+import type { Mutant } from '../mutant.js';
+
+export const BARGING_AND_QUERIES: readonly Mutant[] = [
   {
     name: 'a reader that passes the queue does not check its anchor',
     file: 'synchronizer/line/entry.ts',
@@ -77,7 +79,7 @@ export const MORE_GAPS = [
     from: 'const PASSING_MS = 100;',
     to: 'const PASSING_MS = Infinity;',
     test: 'contract/barging',
-    named: 'on ZooKeeper.*starves no waiter',
+    named: 'in memory.*starves no waiter',
   },
   {
     name: 'a change in the read holds is not published',
@@ -98,7 +100,7 @@ export const MORE_GAPS = [
   {
     name: 'the first Task to wait for ownerless permits is not listed',
     file: 'synchronizer/line/local-queue.ts',
-    from: 'const heads = onlyOrders ?',
+    from: 'const heads = this.#host.policy.onlyOrders ?',
     to: 'const heads = false ?',
     test: 'contract/threads',
     named: 'in memory.*the first of them too',

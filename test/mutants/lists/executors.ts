@@ -1,4 +1,6 @@
-export const MORE_EXEC = [
+import type { Mutant } from '../mutant.js';
+
+export const EXECUTORS: readonly Mutant[] = [
   {
     name: 'a claim is settled although it was cancelled',
     file: 'recipes/executor/moves.ts',
@@ -13,7 +15,7 @@ export const MORE_EXEC = [
     from: 'if (tx.read(worker)) tx.set(worker);',
     to: '',
     test: 'contract/executor',
-    named: 'in memory.*cancelled while its worker',
+    named: 'in memory.*tells a worker',
   },
   {
     name: 'a known id is stored again',
@@ -53,7 +55,7 @@ export const MORE_EXEC = [
     from: 'presence.lost.onCancel((error) => claim.lost.cancel(error)),',
     to: '',
     test: 'contract/executor-work',
-    named: 'in memory.*their node is deleted',
+    named: 'in memory.*take over',
   },
   {
     name: 'a future takes a later job with its id for its own',
@@ -77,7 +79,7 @@ export const MORE_EXEC = [
     from: '      throwIfLost(grant);\n',
     to: '',
     test: 'contract/scheduler',
-    named: 'in memory.*process that closes',
+    named: 'in memory.*its own tick',
   },
   {
     name: 'missed ticks are all run',

@@ -1,4 +1,6 @@
-export const MORE_LINES = [
+import type { Mutant } from '../mutant.js';
+
+export const LINE_SHORT_CUTS: readonly Mutant[] = [
   {
     name: 'the listing does not travel with a second create',
     file: 'synchronizer/line/entry.ts',
