@@ -55,7 +55,7 @@ export class Admission<S> implements Sleeper<S> {
   #waitersAhead = 0;
   #stopTimer: Undo | undefined;
   readonly entry: Entry;
-  readonly hurry: boolean;
+  hurry: boolean;
   readonly #line: { readonly policy: Policy<S>; view(reader: Reader): Promise<View<S>> };
   readonly #neighbours: Neighbours;
   readonly #barges: boolean;
@@ -145,19 +145,24 @@ export class Admission<S> implements Sleeper<S> {
       // If the create fails, its error is the one to report.
       early.catch(noop);
     });
-    if (follows) return this.#followNeighbours(onBlocked);
+    if (follows) return this.#isBehindNeighbour() ? this.#followNeighbours(onBlocked) : this.look();
     const view = await early;
     return positionOf(view.contenders, this.entry.name) >= 0 ? view : this.look();
+  }
+
+  #isBehindNeighbour(): boolean {
+    if (!this.#line.policy.singleFile) return false;
+    return (this.#neighbours.procession ??= new Procession()).add(this.entry);
   }
 
   /** Waits with no request until this client's earlier waiters are through, and goes on from their listing. */
   async #followNeighbours(onBlocked: () => void): Promise<View<S>> {
     const { entry } = this;
     const { link } = entry.session;
-    const procession = this.#neighbours.procession!;
-    if (!procession.add(entry)) return this.look();
     onBlocked();
-    await procession.untilForemost(entry, this.stop);
+    await this.#neighbours.procession!.untilForemost(entry, this.stop);
+    // The line has just moved, however slow it was when we joined.
+    this.hurry = true;
     const view = this.#neighbours.lastView as View<S> | undefined;
     // A new link may lead to an ensemble that was restored from a backup.
     if (!view || link.cancelled) return this.look();
@@ -182,11 +187,12 @@ export class Admission<S> implements Sleeper<S> {
         if (verdict === 'lost') onBlocked();
         this.stop.throwIfCancelled();
         next = await this.look();
+      } else if (index >= view.admitted && this.#isBehindNeighbour()) {
+        next = await this.#followNeighbours(onBlocked);
       } else if (index >= view.admitted) {
         onBlocked();
         this.stop.throwIfCancelled();
         this.#waitersAhead = index - view.admitted;
-        if (policy.singleFile) (this.#neighbours.procession ??= new Procession()).add(entry);
         if (policy.standBy)
           this.#stopTimer ??= entry.session.platform.after(LONG_WAIT_MS, () => this.#standBy());
         next = await (policy.sleep ? policy.sleep(this, view) : behindBlocker(this, view));

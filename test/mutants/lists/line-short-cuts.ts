@@ -28,8 +28,8 @@ export const LINE_SHORT_CUTS: readonly Mutant[] = [
   {
     name: 'a waiter behind one of its own client has no timeout',
     file: 'synchronizer/line/admission.ts',
-    from: '    onBlocked();\n    await procession',
-    to: '    await procession',
+    from: '    onBlocked();\n    await this.#neighbours',
+    to: '    await this.#neighbours',
     test: 'faults/procession',
     named: 'in memory.*timeout',
   },
@@ -52,8 +52,8 @@ export const LINE_SHORT_CUTS: readonly Mutant[] = [
   {
     name: 'a waiter enters without its own node',
     file: 'synchronizer/line/sleeps.ts',
-    from: 'areGone && ours ?',
-    to: 'areGone ?',
+    from: '!isOnDeck || !ours',
+    to: '!isOnDeck',
     test: 'faults/procession',
     named: 'in memory.*was deleted',
   },
