@@ -1,6 +1,6 @@
 /** What a lock costs when its line is busy, or when a client has very many. */
 import { expect, test } from 'vitest';
-import { Mutex, type Client } from 'zookeeper-concurrent';
+import { LeaderElection, Mutex, type Client } from 'zookeeper-concurrent';
 import { repeat } from '../faults/calls.js';
 import { untilInLine } from '../support/waiting.js';
 import { useRealWorld } from '../support/world.js';
@@ -68,6 +68,13 @@ test('a lock whose folder is missing is taken in two round trips', async () => {
   secondTrip.release();
   await done;
   expect(sent()).toEqual([...take, 'delete']);
+});
+
+test("candidates who joined together go on from their client's last leader, and do not list again", async () => {
+  const zk = await world.connect();
+  const path = await zk.create(world.path(), '', { parents: true });
+  const lead = () => new LeaderElection(zk, path).lead(noop);
+  expect((await costEach([zk], 100, () => repeat(100, lead))).each('getChildren')).toBeLessThan(0.3);
 });
 
 /** Without the notices of holds that have lasted, which depend on the machine's speed. */

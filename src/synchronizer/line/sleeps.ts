@@ -32,10 +32,10 @@ export async function behindPredecessor<S>(
   const index = positionOf(contenders, entry.name);
   const ahead = contenders[index - 1]!;
   // All that stood ahead of an admitted entry have gone.
-  const start = Math.max(positionOf(contenders, sleeper.lastAdmitted ?? ''), 0);
+  const start = (): number => Math.max(positionOf(contenders, sleeper.lastAdmitted ?? ''), 0);
   const doubtfulBefore = async (end: number): Promise<Contender[] | undefined> => {
-    const nodes = contenders.slice(start, end);
-    if (nodes.length > 0 && (await untilChanged(sleeper, nodes.at(-1)!))) nodes.pop();
+    const lastHasGone = start() < end && (await untilChanged(sleeper, contenders[end - 1]!));
+    const nodes = contenders.slice(start(), lastHasGone ? end - 1 : end);
     return isWorthAsking(sleeper, nodes, contenders.length) ? nodes : undefined;
   };
   if (!hurry) {
