@@ -10,7 +10,7 @@
  * create, so the `setData` of the scratch node gives that of the same transaction.
  *
  * Order: a line's later joins go singly, behind the outcome of its batched one. Departures go ahead of joins, and
- * both ahead of a query's fence.
+ * both ahead of a query's fence. A refused departure goes again behind them, so tries and queries ask `leaving`.
  *
  * Recovery: a batch is sent once. Each step is told what its own request would have got, if that is known, and
  * carries on from there as it would have alone. One refusal fails them all, and then each is sent by itself.
@@ -65,6 +65,8 @@ export class Batches {
   readonly #chrootBytes: number;
   /** By folder, from the call until the outcome. */
   readonly #unsettled = new Map<string, Join>();
+  /** The answer to each folder's last departure, until it has come. */
+  readonly #leaving = new Map<string, Promise<unknown>>();
   #joins: Join[] = [];
   #departures: Departure[] = [];
   #departing = 0;
@@ -95,7 +97,15 @@ export class Batches {
     if (!this.isCrowded) return this.#session.request(write);
     this.#flushSoon();
     this.#departing++;
-    return new Promise((resolve) => this.#departures.push({ write, resolve }));
+    const folder = parentOf(write.path);
+    const answered = new Promise<Answer<unknown>>((resolve) => this.#departures.push({ write, resolve }));
+    this.#leaving.set(folder, answered);
+    return answered.finally(() => this.#leaving.get(folder) === answered && this.#leaving.delete(folder));
+  }
+
+  /** Until this resolves, a listing of the folder may show a node whose deletion has been asked for. */
+  leaving(folder: string): Promise<unknown> | undefined {
+    return this.#leaving.get(folder);
   }
 
   flush(): void {

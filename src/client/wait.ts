@@ -151,7 +151,8 @@ export class Wait implements Call {
     return this.read(
       this.inSession((session) => {
         session.fence();
-        return read(session);
+        const leaving = session.batches.leaving(this.#site.path);
+        return leaving ? leaving.then(() => read(session)) : read(session);
       }),
     );
   }

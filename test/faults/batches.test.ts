@@ -80,6 +80,13 @@ onBothEnsembles((world) => {
     expect((await linesAt(zk, paths)).flat()).toEqual([]);
   });
 
+  test('a query finds a lock held whose batched take was called before', async () => {
+    const { locks } = await standing(world, await world.connect());
+    const holds = takeAll(locks);
+    expect(await locks.at(-1)!.isLocked()).toBe(true);
+    await Promise.all((await holds).map((hold) => hold.release()));
+  });
+
   test('a query or a try finds a lock free whose batched release was called before', async () => {
     const zk = await world.connect();
     const { locks } = await standing(world, zk);
@@ -88,6 +95,19 @@ onBothEnsembles((world) => {
     await Promise.all(releases);
     releases = (await takeAll(locks)).map((hold) => hold.release());
     await (await locks.at(-1)!.tryHold())!.release();
+    await Promise.all(releases);
+  });
+
+  test.each([
+    ['a query', async (lock: Mutex) => !(await lock.isLocked())],
+    ['a try', (lock: Mutex) => lock.tryHold().then((hold) => hold?.release().then(() => true))],
+  ])('%s finds it free too if that batch is refused', async (_, isFree) => {
+    const [zk, outsider] = await world.clients(2);
+    const { paths, locks } = await standing(world, zk);
+    const holds = await takeAll(locks);
+    await outsider.delete(`${paths.at(-2)}/${(await lineAt(outsider, paths.at(-2)))[0]}`);
+    const releases = holds.map((hold) => track(hold.release()).outcome);
+    expect(await isFree(locks.at(-1)!)).toBe(true);
     await Promise.all(releases);
   });
 });

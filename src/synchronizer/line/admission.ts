@@ -91,8 +91,13 @@ export class Admission<S> implements Sleeper<S> {
   async run(unwanted: Cancellation, onBlocked: () => void, fields?: object): Promise<bigint | undefined> {
     const stopListening = unwanted.onCancel((reason) => this.stop.cancel(reason));
     try {
-      const place = await this.#waitForAdmission(await this.#join(fields, onBlocked), onBlocked);
-      const { session } = this.entry;
+      const { session, folder } = this.entry;
+      // A try must not lose to a node that its own client has released.
+      const leaving = this.#isTry ? session.batches.leaving(folder.path) : undefined;
+      let view = await this.#join(fields, onBlocked);
+      if (leaving && positionOf(view.contenders, this.entry.name) >= view.admitted)
+        view = await leaving.then(() => this.look());
+      const place = await this.#waitForAdmission(view, onBlocked);
       while (!session.lease.isValid()) {
         if (!(await session.untilConnected(this.stop))) throw new SessionEnded();
         await session.lease.beyondDoubt();

@@ -90,12 +90,12 @@ export const LINE_SHORT_CUTS: readonly Mutant[] = [
     named: 'leave meanwhile',
   },
   {
-    name: 'a query overtakes a batched release',
+    name: 'a query overtakes a batched join',
     file: 'client/session.ts',
     from: '    this.batches.flush();\n',
     to: '',
     test: 'faults/batches',
-    named: 'in memory.*called before',
+    named: 'in memory.*batched take',
   },
   {
     name: 'a batch uses the reserve of ephemeral nodes',
@@ -104,5 +104,21 @@ export const LINE_SHORT_CUTS: readonly Mutant[] = [
     to: '',
     test: 'faults/batches',
     named: 'reserve',
+  },
+  {
+    name: 'a query overtakes a release whose batch was refused',
+    file: 'client/wait.ts',
+    from: 'leaving ? leaving.then(() => read(session)) : read(session)',
+    to: 'read(session)',
+    test: 'faults/batches',
+    named: 'in memory.*query finds it free too',
+  },
+  {
+    name: 'a try loses to a release whose batch was refused',
+    file: 'synchronizer/line/admission.ts',
+    from: 'this.#isTry ? session.batches.leaving(folder.path) : undefined',
+    to: 'undefined',
+    test: 'faults/batches',
+    named: 'in memory.*try finds it free too',
   },
 ];
