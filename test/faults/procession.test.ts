@@ -53,6 +53,16 @@ onBothEnsembles((world) => {
     expect(await finish()).toEqual([0, 1, 2, 3, 4, 5, ...from(7), 6]);
   });
 
+  test('so does the foremost waiter of a slow line', async () => {
+    const { holder, a, path, finish } = await lineUp('b');
+    const line = (await lineAt(holder, path)).sort((x, y) => Number(x.slice(-10)) - Number(y.slice(-10)));
+    // A write to the holder's node makes it list the line, which is long by now.
+    await holder.setData(`${path}/${line[0]}`, '');
+    await roundTrips(a);
+    await holder.delete(`${path}/${line[1]}`);
+    expect(await finish()).toEqual([...from(1), 0]);
+  });
+
   test('a timeout fires behind a waiter of the same client', async () => {
     const { a, path, finish } = await lineUp('a');
     expect(await new Mutex(a, path, { fair: true }).tryHold({ timeout: 5 })).toBeNull();

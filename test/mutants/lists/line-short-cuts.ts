@@ -58,6 +58,14 @@ export const LINE_SHORT_CUTS: readonly Mutant[] = [
     named: 'in memory.*was deleted',
   },
   {
+    name: 'a waiter in no hurry enters without its own node',
+    file: 'synchronizer/line/sleeps.ts',
+    from: 'areGone && ours ?',
+    to: 'areGone ?',
+    test: 'faults/procession',
+    named: 'in memory.*slow line',
+  },
+  {
     name: 'a batch takes two joins of one line',
     file: 'client/batches.ts',
     from: 'if (earlier) return void earlier.followers.push(carryOn);',
