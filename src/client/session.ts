@@ -275,14 +275,16 @@ export class Session implements Reader, Watched {
       mayHaveNodes: () => pipeline.ephemerals.everAsked,
       send: (request) => this.request(request),
       sendAhead: (request) => pipeline.sendAhead(chroot ? intoChroot(chroot, request) : request),
-      dropIfSilent: (limitMs) =>
-        this.#onSilence(
-          link,
-          () => limitMs + pipeline.bytesInFlight / SLOWEST_UPLOAD,
-          () => {
-            if (!link.cancelled) this.#drop();
-          },
-        ),
+      dropIfSilent: (limitMs) => {
+        const drop = (): void => {
+          if (!link.cancelled) this.#drop();
+        };
+        // A beat has all of its time, since a stall of this process may have kept earlier requests from leaving.
+        let stop = this.platform.after(limitMs, () => {
+          stop = this.#onSilence(link, () => limitMs + pipeline.bytesInFlight / SLOWEST_UPLOAD, drop);
+        });
+        return () => stop();
+      },
     };
   }
 
