@@ -243,6 +243,8 @@ onBothEnsembles((world) => {
       const { zk, path, phaser } = await setUp(1);
       await phaser.getPhase();
       const folder = (await zk.getChildren(path)).find((name) => name !== '~state');
+      // Or the server might reap the folder, which is a container.
+      await zk.create(`${path}/${folder}/other`);
       await zk.delete(`${path}/${folder}/bell`);
       await phaser.destroy();
       expect(await zk.exists(`${path}/~state`)).toBeNull();
