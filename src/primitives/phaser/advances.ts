@@ -26,9 +26,6 @@ import { runBody } from '../../synchronizer/hold/body.js';
 /** How long an object with the default `onAdvance` leaves an abandoned advance to those that override it. */
 const DEFERENCE_MS = 1000;
 
-/** With fewer parties still to come, an arrival that meets another is better off retrying than in a line. */
-const CROWD = 32;
-
 /** What the phaser object brings. */
 export interface Host {
   overrides(): boolean;
@@ -102,7 +99,7 @@ export class Advances {
       const writes: Write[] = next.advancer === advancer ? [creation(runtime, node, 'ephemeral')] : [];
       if (next.phase !== state.phase || next.advancer !== state.advancer) writes.push(incarnation.ring());
       const result = { before: state, after: next, session: current };
-      return { result, state: next, writes, expectsCrowd: next.unarrived > CROWD };
+      return { result, state: next, writes };
     }, wait);
     this.#host.saw(after);
     if (after.advancer !== advancer) return { before, after };

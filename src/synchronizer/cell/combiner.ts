@@ -33,8 +33,6 @@ export interface Step<S, R> {
   readonly endsTurn?: boolean;
   /** Its caller will look again, so the result need not be vouched for. */
   readonly isTentative?: true;
-  /** Many others are due to write too, so if it meets one of them, it queues for a turn at once. */
-  readonly expectsCrowd?: boolean;
   /** Hears that its write has been sent, so that a read may travel right behind. */
   readonly onSent?: () => void;
   /** Hears the `mtime` of the write, before the result is given. A lost reply may leave that unknown. */
@@ -88,7 +86,6 @@ interface Plan<S, B> {
   readonly reads: readonly (() => Promise<unknown>)[];
   readonly isReadOnly: boolean;
   readonly isTentative: boolean;
-  readonly expectsCrowd: boolean;
 }
 
 /** How long an idle combiner keeps the version it wrote, and its receipt, for the next update to reuse. */
@@ -246,7 +243,7 @@ export class Combiner<S extends object, B extends Basis<S>> {
       this.#guess = commit.snapshot && { snapshot: commit.snapshot, link };
     } else if (commit.is === 'conflict') {
       session.reportRetry('update', path, 'BAD_VERSION');
-      this.#turns.lost(steps.length, plan.expectsCrowd);
+      this.#turns.lost(steps.length);
     } else if (commit.is === 'barred') this.#turns.barred();
     else if (commit.is === 'refused') {
       const { index, failure } = commit;
@@ -277,7 +274,6 @@ export class Combiner<S extends object, B extends Basis<S>> {
     let { state } = base;
     let bytes = 0;
     let tentative = 0;
-    let expectsCrowd = false;
     for (const update of batch) {
       if (!this.#pending.has(update)) continue;
       if (update.startsBatch && steps.length > 0) break;
@@ -291,7 +287,6 @@ export class Combiner<S extends object, B extends Basis<S>> {
         if (bytes + added > this.#batchBytes && steps.length > 0) break;
         bytes += added;
         if (step.isTentative) tentative++;
-        expectsCrowd = step.expectsCrowd ?? false;
         if (step.needs) reads.push(step.needs.read);
         state = step.state ?? state;
         ({ refused, onSent } = step);
@@ -315,7 +310,6 @@ export class Combiner<S extends object, B extends Basis<S>> {
       reads,
       isReadOnly: state === base.state && writes.length === 0,
       isTentative: tentative === steps.length,
-      expectsCrowd,
     };
   }
 

@@ -141,11 +141,10 @@ export class Turns {
   }
 
   /** A few retries are cheaper than a line, and the more `updates` share the cost of one, the more so. */
-  lost(updates: number, expectsCrowd: boolean): void {
+  lost(updates: number): void {
     if (this.#state.is !== 'outside') return;
     const isChosen = updates === 1 && this.#site.runtime.platform.random() < OPENING_CHANCE;
-    if (isChosen || ++this.#state.losses > (expectsCrowd ? 1 : 2 + Math.log2(updates)))
-      this.#state = { is: 'due', opens: true };
+    if (isChosen || ++this.#state.losses > 2 + Math.log2(updates)) this.#state = { is: 'due', opens: true };
   }
 
   barred(): void {
