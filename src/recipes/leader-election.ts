@@ -1,5 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { Client } from '../client/client.js';
+import type { ExclusiveHold } from '../core/hold.js';
 import type { Reader } from '../core/reader.js';
 import { siteOf } from '../client/site.js';
 import { querying, waiting, type Wait } from '../client/wait.js';
@@ -13,7 +14,7 @@ import { noop } from '../core/undo.js';
 import { follow } from '../observables/follow.js';
 import { Line } from '../synchronizer/line/line.js';
 import { runHeld, type Holding } from '../synchronizer/hold/body.js';
-import { FencedHold, type ExclusiveHold } from '../synchronizer/hold/hold.js';
+import { FencedHold } from '../synchronizer/hold/hold.js';
 import { behindPredecessor } from '../synchronizer/line/sleeps.js';
 import { timeoutsIn } from '../synchronizer/line/timeouts.js';
 

@@ -4,6 +4,7 @@ import { querying } from '../../client/wait.js';
 import { checkName, wanted } from '../../core/arguments.js';
 import { quote } from '../../core/describe.js';
 import { UnsupportedOperationError } from '../../core/errors.js';
+import type { Hold } from '../../core/hold.js';
 import {
   holdLimits,
   javaLimits,
@@ -18,7 +19,6 @@ import { positionOf } from '../../format/line.js';
 import type { LockState } from '../../synchronizer/line/roster.js';
 import { holdsOf } from '../../synchronizer/line/tenure.js';
 import { runHeld } from '../../synchronizer/hold/body.js';
-import type { Hold } from '../../synchronizer/hold/hold.js';
 import { Task } from '../../synchronizer/hold/task.js';
 import { Condition } from './condition.js';
 import type { Side } from './owner.js';

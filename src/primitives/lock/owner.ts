@@ -2,12 +2,13 @@
 import type { Wait } from '../../client/wait.js';
 import { Cancellation } from '../../core/cancellation.js';
 import { IllegalMonitorStateError, type HoldLostError } from '../../core/errors.js';
+import type { Hold } from '../../core/hold.js';
 import type { WaitOptions } from '../../core/limits.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { READ } from '../../format/contender-name.js';
 import type { Scope } from '../../synchronizer/hold/context.js';
 import { discard, throwIfLost, type Revocable } from '../../synchronizer/hold/grant.js';
-import { GrantHold, type Hold } from '../../synchronizer/hold/hold.js';
+import { GrantHold } from '../../synchronizer/hold/hold.js';
 import type { ObjectHolds } from '../../synchronizer/hold/object-holds.js';
 import type { Fork } from '../../synchronizer/hold/trace.js';
 import type { Entry } from '../../synchronizer/line/entry.js';

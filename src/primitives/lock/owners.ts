@@ -7,12 +7,13 @@
 import { trying, waiting, type OnTimeout, type Wait } from '../../client/wait.js';
 import { warn } from '../../core/diagnostics.js';
 import { IllegalMonitorStateError, lostWith } from '../../core/errors.js';
+import type { Hold } from '../../core/hold.js';
 import { optionLimits, type Limits, type WaitOptions } from '../../core/limits.js';
 import { READ, type Claim } from '../../format/contender-name.js';
 import { runHeld } from '../../synchronizer/hold/body.js';
 import { Scope } from '../../synchronizer/hold/context.js';
 import { throwIfLost } from '../../synchronizer/hold/grant.js';
-import { GrantHold, type Hold } from '../../synchronizer/hold/hold.js';
+import { GrantHold } from '../../synchronizer/hold/hold.js';
 import { ObjectHolds } from '../../synchronizer/hold/object-holds.js';
 import { Task } from '../../synchronizer/hold/task.js';
 import { runMarked } from '../../synchronizer/hold/trace.js';

@@ -1,5 +1,5 @@
+import type { Hold } from '../../core/hold.js';
 import type { WaitOptions } from '../../core/limits.js';
-import type { Hold } from '../../synchronizer/hold/hold.js';
 
 /** A hold of a lock that can be re-entered: a `ReentrantLock`, or a side of a `ReentrantReadWriteLock`. */
 export interface ReentrantHold extends Hold {

@@ -1,7 +1,7 @@
 import type { Client } from '../../client/client.js';
 import { siteOf } from '../../client/site.js';
+import type { ExclusiveHold } from '../../core/hold.js';
 import { MUTEX } from '../../format/contender-name.js';
-import type { ExclusiveHold } from '../../synchronizer/hold/hold.js';
 import { Lock } from './lock.js';
 import { lockLine, type LockOptions } from './lock-line.js';
 import { Owners } from './owners.js';

@@ -4,16 +4,11 @@ import { checkFunction, wanted } from '../../core/arguments.js';
 import { Cancellation, onAbort } from '../../core/cancellation.js';
 import { quote } from '../../core/describe.js';
 import { lostWith, type HoldLostError } from '../../core/errors.js';
+import type { ExclusiveHold, Hold } from '../../core/hold.js';
 import { holdLimits, type HoldOptions, type Limits } from '../../core/limits.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { runHeld } from '../../synchronizer/hold/body.js';
-import {
-  aborter,
-  GrantHold,
-  revokeAfter,
-  type ExclusiveHold,
-  type Hold,
-} from '../../synchronizer/hold/hold.js';
+import { aborter, GrantHold, revokeAfter } from '../../synchronizer/hold/hold.js';
 import type { Lock } from './lock.js';
 import { lockables, type Lockable, type LockHolding } from './lock-line.js';
 import type { Mutex } from './mutex.js';

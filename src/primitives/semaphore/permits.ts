@@ -3,10 +3,10 @@ import type { Site } from '../../client/site.js';
 import type { OnTimeout, Wait } from '../../client/wait.js';
 import { MAX_INT, MIN_INT } from '../../core/arguments.js';
 import { MismatchError } from '../../core/errors.js';
+import type { Hold } from '../../core/hold.js';
 import type { Snapshot } from '../../format/cell.js';
 import type { Sized } from '../../format/semaphore.js';
 import type { Holding } from '../../synchronizer/hold/body.js';
-import type { Hold } from '../../synchronizer/hold/hold.js';
 import type { Task } from '../../synchronizer/hold/task.js';
 import type { LockState } from '../../synchronizer/line/roster.js';
 

@@ -2,11 +2,12 @@
 import type { Site } from '../../client/site.js';
 import type { Wait } from '../../client/wait.js';
 import { IllegalMonitorStateError } from '../../core/errors.js';
+import type { Hold } from '../../core/hold.js';
 import { permitsClaim } from '../../format/contender-name.js';
 import type { Holding } from '../../synchronizer/hold/body.js';
 import { Scope } from '../../synchronizer/hold/context.js';
 import { throwIfLost } from '../../synchronizer/hold/grant.js';
-import { GrantHold, type Hold } from '../../synchronizer/hold/hold.js';
+import { GrantHold } from '../../synchronizer/hold/hold.js';
 import { ObjectHolds } from '../../synchronizer/hold/object-holds.js';
 import { Task } from '../../synchronizer/hold/task.js';
 import type { LineGrant } from '../../synchronizer/line/line-grant.js';

@@ -4,6 +4,7 @@ import { siteOf, type Site } from '../../client/site.js';
 import { trying, waiting } from '../../client/wait.js';
 import { checkBoolean, checkInteger, checkOptions, MIN_INT } from '../../core/arguments.js';
 import { UnsupportedOperationError } from '../../core/errors.js';
+import type { Hold } from '../../core/hold.js';
 import {
   holdLimits,
   javaLimits,
@@ -15,7 +16,6 @@ import {
 } from '../../core/limits.js';
 import { TimeUnit } from '../../core/time-unit.js';
 import { runHeld, type Holding } from '../../synchronizer/hold/body.js';
-import type { Hold } from '../../synchronizer/hold/hold.js';
 import type { Task } from '../../synchronizer/hold/task.js';
 import { LeasedPermits } from './leased-permits.js';
 import { OwnerlessPermits } from './ownerless-permits.js';

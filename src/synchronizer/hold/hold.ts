@@ -7,8 +7,6 @@ import type { ExclusiveHold, Hold } from '../../core/hold.js';
 import { noop, type Undo } from '../../core/undo.js';
 import type { Grant, Revocable } from './grant.js';
 
-export type { ExclusiveHold, Hold };
-
 /** The caller's handle on a grant. */
 export class GrantHold implements Hold {
   #grant: Grant;
