@@ -9,7 +9,10 @@ import { SHORT_SESSION, until, useRealWorld } from '../support/world.js';
 
 const world = useRealWorld({ properties: { 'jute.maxbuffer': 100_000 } });
 
-const toClaim = (op: string) => ({ steps }: SeenRequest) => steps.some((step) => step.op === op && step.path.includes('/running/'));
+const toClaim =
+  (op: string) =>
+  ({ steps }: SeenRequest) =>
+    steps.some((step) => step.op === op && step.path.includes('/running/'));
 
 async function setUp(options?) {
   const [zk, other] = [await world.connect(), await world.connect(options)];
@@ -56,5 +59,8 @@ test('a result that is too large for the server fails its job, and no other', as
   await using _worker = working(remote, fn, { concurrency: 2, onError: (error) => errors.push(error) });
   await expect(futures[0].get()).rejects.toThrow('too large');
   await until(() => errors.length === 1);
-  expect([await futures[1].get(), await firstValueFrom(jobs.state$)]).toEqual(['small', { waiting: 0, running: 0, failed: 1 }]);
+  expect([await futures[1].get(), await firstValueFrom(jobs.state$)]).toEqual([
+    'small',
+    { waiting: 0, running: 0, failed: 1 },
+  ]);
 });
