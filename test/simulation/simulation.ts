@@ -23,8 +23,8 @@ const SESSION_TIMEOUT_MS = 2000;
 const SETTLE_MS = 4 * SESSION_TIMEOUT_MS;
 const TIME_LIMIT_MS = 300 * SESSION_TIMEOUT_MS;
 const TRANSIENT_NODE = /\/_c_|\/receipt-|\.claim$/;
-/** The workloads queue behind anonymous holds on purpose. */
-const EXPECTED_WARNING = /anonymous lock/;
+/** The workloads queue behind anonymous holds on purpose, and an `onAdvance` may throw just as its caller leaves. */
+const EXPECTED_WARNING = /anonymous lock|onAdvance threw Error: onAdvance$/;
 
 /** A fault may outlast its own length by a session, and a hold that it cost may be kept for two more. */
 export const ASSUMPTIONS: Assumptions = {

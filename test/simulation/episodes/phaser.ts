@@ -115,8 +115,7 @@ class Meeting {
     );
     const run: Run = { phase, isExcused: isDisturbed };
     const mayMisbehave = this.#runs.push(run) <= 4;
-    // A caller that has left would be told by a warning.
-    if (mayMisbehave && actor.outages === 0 && dice.chance(0.15)) {
+    if (mayMisbehave && dice.chance(0.15)) {
       run.end = 'threw';
       throw new Interruption('onAdvance');
     }
