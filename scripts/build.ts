@@ -37,7 +37,7 @@ async function carry(specifier: string, format: 'cjs' | 'esm', copy: string, fil
 
 /** A minifier renames classes, and an error's `name` is that of its class. */
 function pinClassNames(code: string): string {
-  return code.replace(/^(?:export )?class (\w+) [^{]*\{/gm, "$& static name = '$1';");
+  return code.replace(/^(?:export (?:const \w+ = )?)?class (\w+) [^{]*\{/gm, "$& static name = '$1';");
 }
 
 let privateParts = 0;
