@@ -29,13 +29,22 @@ export function appliedWrites(activity: Activity): readonly Write[] {
 export class ServerView {
   readonly #contenders = new Map<string, Contender>();
   readonly #items = new Map<string, string>();
+  /** When each path's cell was last destroyed. */
+  readonly #destroyedAtMs = new Map<string, number>();
+  readonly #stragglers = new Set<string>();
   readonly #expiries = new Map<string, number>();
 
   constructor(
     private readonly tap: LineTap,
     private readonly sentAtMs: WeakMap<Request, number>,
     private readonly record: (event: Event, who: string) => void,
+    private readonly now: () => number,
   ) {}
+
+  /** Whether a path has an untouched cell whose creation was still on its way when the last one was destroyed. */
+  hasStraggler(path: string): boolean {
+    return this.#stragglers.has(path);
+  }
 
   /** The nodes in all the lines at or below a path, oldest first: one client's, or everyone's. */
   contenders(path: string, who?: string): string[] {
@@ -69,11 +78,20 @@ export class ServerView {
     for (const write of appliedWrites(activity)) {
       const { path } = write;
       if (ITEM.test(path)) this.#onItem(write, who, request);
+      else if (basename(path) === '~state') this.#onState(write, request);
       else if (!parseContender(basename(path))) continue;
       else if (write.op === 'create')
         this.#onJoin(path, { who, sessionId, name: stat ? nodeName(path, stat) : path });
       else if (write.op === 'delete') this.#onDelete(path, who);
     }
+  }
+
+  #onState({ op, path }: Write, request: Request): void {
+    const cell = dirname(path);
+    if (op !== 'check') this.#stragglers.delete(cell);
+    if (op === 'delete') this.#destroyedAtMs.set(cell, this.now());
+    if (op === 'create' && this.sentAtMs.get(request)! <= (this.#destroyedAtMs.get(cell) ?? -1))
+      this.#stragglers.add(cell);
   }
 
   #onItem(write: Write, who: string, request: Request): void {

@@ -75,7 +75,12 @@ class Simulation {
       },
     };
     this.#fleet = new Fleet(this.#ensemble, time, setting);
-    const view = new ServerView(tap, this.#scheduler.sentAtMs, (event, who) => this.#record(event, who));
+    const view = new ServerView(
+      tap,
+      this.#scheduler.sentAtMs,
+      (event, who) => this.#record(event, who),
+      () => time.nowMs,
+    );
     this.#world = new World(view, this.#fleet, time);
     this.#milestones = new Milestones(this.#server, view);
     this.#server.observe((activity) => {

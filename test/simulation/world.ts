@@ -65,7 +65,8 @@ export class World {
     await this.sleep(2 * REAP_DELAY_MS);
     for (const life of lives) {
       const path = this.#paths.find((each) => life.startsWith(each));
-      if (!path) continue;
+      // No client can call back a request, and a first use that lands after `destroy()` makes the primitive anew.
+      if (!path || this.server.hasStraggler(path)) continue;
       await auditor.call(life, { op: 'other', what: 'audit' }, async () => {
         const left = (await auditor.client.exists(path)) && (await auditor.client.getChildren(path));
         auditor.insist(!left, 'leftovers', `${path} outlived its episode, with ${JSON.stringify(left)}`);
