@@ -68,6 +68,8 @@ export class World {
       // No client can call back a request, and a first use that lands after `destroy()` makes the primitive anew.
       if (!path || this.server.hasStraggler(path)) continue;
       await auditor.call(life, { op: 'other', what: 'audit' }, async () => {
+        // No client can call back a request, and a first use that lands after `destroy()` makes the primitive anew.
+        if (this.server.hasStraggler(path)) return;
         const left = (await auditor.client.exists(path)) && (await auditor.client.getChildren(path));
         auditor.insist(!left, 'leftovers', `${path} outlived its episode, with ${JSON.stringify(left)}`);
       });
