@@ -65,8 +65,7 @@ export class World {
     await this.sleep(2 * REAP_DELAY_MS);
     for (const life of lives) {
       const path = this.#paths.find((each) => life.startsWith(each));
-      // No client can call back a request, and a first use that lands after `destroy()` makes the primitive anew.
-      if (!path || this.server.hasStraggler(path)) continue;
+      if (!path) continue;
       await auditor.call(life, { op: 'other', what: 'audit' }, async () => {
         // No client can call back a request, and a first use that lands after `destroy()` makes the primitive anew.
         if (this.server.hasStraggler(path)) return;
