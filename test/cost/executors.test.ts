@@ -43,6 +43,8 @@ test.each([
     }),
 );
 
+const isReceiptRemoval = ({ op, path }) => op === 'delete' && path.includes('/receipt-');
+
 test('a job wakes two idle workers, however many there are', async () => {
   const [zk, ...others] = await world.clients(9);
   const path = world.path();
@@ -57,6 +59,8 @@ test('a job wakes two idle workers, however many there are', async () => {
     const future = await jobs.submit(1);
     if (isCounted) expect(requestsOf(zk).filter(({ write }) => write)).toHaveLength(1);
     await future.get();
+    // Until its receipt has gone, the submitter trusts the state that it wrote, and its next write would conflict.
+    if (!isCounted) await until(() => world.proxyOf(zk).operations.some(isReceiptRemoval));
   }
   expect(others.filter((client) => world.proxyOf(client).events.length > 0).length).toBeLessThanOrEqual(2);
   await Promise.all(workers.map(({ stop }) => stop()));
