@@ -226,8 +226,11 @@ onBothEnsembles((world) => {
     const path = world.path();
     const barrier = new CyclicBarrier(party, path, 1);
     await barrier.await();
+    const onlooker = new CyclicBarrier(zk, path, 1);
+    // An object's first read only finds the barrier, and its watch would be taken for the stream's.
+    await onlooker.isBroken();
     await untilWatches(world, 0);
-    using trips = record(new CyclicBarrier(zk, path, 1).trips$);
+    using trips = record(onlooker.trips$);
     await untilWatches(world, 1);
     await zk.exists(path);
     await duringCut(world, zk, async () => {
