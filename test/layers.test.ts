@@ -7,12 +7,13 @@ import { expect, test } from 'vitest';
 const SOURCE = fileURLToPath(new URL('../src', import.meta.url));
 /** What each layer may import, besides itself and `core`. A primitive's folder is a layer of its own. */
 const ENGINES = ['synchronizer/hold', 'synchronizer/line', 'synchronizer/cell'];
-const BELOW_PRIMITIVES = [...ENGINES, 'observables', 'client', 'format'];
+const BELOW_PRIMITIVES = [...ENGINES, 'observables', 'client', 'trace', 'format'];
 const MAY_IMPORT = {
   core: [],
   format: [],
   wire: [],
-  client: ['format', 'wire'],
+  trace: ['format'],
+  client: ['format', 'trace', 'wire'],
   observables: ['client'],
   'synchronizer/hold': ['client'],
   'synchronizer/line': ['synchronizer/hold', 'client', 'format'],
@@ -20,7 +21,7 @@ const MAY_IMPORT = {
   primitives: BELOW_PRIMITIVES,
   recipes: [...BELOW_PRIMITIVES, 'primitives'],
   cli: [...BELOW_PRIMITIVES, 'primitives', 'recipes'],
-  testing: ['client', 'wire'],
+  testing: ['client', 'trace', 'wire'],
   'index.ts': [...BELOW_PRIMITIVES, 'primitives', 'recipes'],
 };
 

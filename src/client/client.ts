@@ -5,6 +5,7 @@ import { ownerless } from '../core/ownerless.js';
 import { checkPath } from '../core/paths.js';
 import type { Reader } from '../core/reader.js';
 import type { CreateMode, Stat } from '../core/znode.js';
+import { traceCalls } from '../trace/calls.js';
 import {
   checkCreate,
   checkDelete,
@@ -79,6 +80,7 @@ export class Client implements AsyncDisposable {
     this.#runtime = runtime;
     this.state$ = ownerless(defer(() => (this.state === 'closed' ? of(this.state) : runtime.states)));
     registerClient(this, runtime);
+    traceCalls(this, runtime, 'Client');
   }
 
   /** The state of the link and the session. */

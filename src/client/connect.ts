@@ -3,6 +3,8 @@ import type { Connector } from '../core/connection.js';
 import { ConnectionError, refusal } from '../core/errors.js';
 import { checkPath } from '../core/paths.js';
 import { noop } from '../core/undo.js';
+import { startDebugLog } from '../trace/debug-log.js';
+import { publishing } from '../trace/requests.js';
 import { formatServer, parseConnectString } from '../wire/connect-string.js';
 import { wireConnector } from '../wire/connection.js';
 import { Client } from './client.js';
@@ -48,7 +50,8 @@ export async function openClient(
   const { signal, connectTimeoutMs, chroot, platform } = settings;
   signal?.throwIfAborted();
   const giveUp = new Cancellation();
-  const runtime = new Runtime(connector, settings);
+  startDebugLog();
+  const runtime = new Runtime(publishing(connector, settings), settings);
   const ensureChroot = async (session: Session): Promise<void> => {
     if (!chroot || (await isThere(session, '/'))) return;
     if (!makesChroot) throw refusal('NO_NODE', chroot);

@@ -107,11 +107,13 @@ export class Heartbeat {
       for (let isRepeat = false; !this.#link.cancelled; isRepeat = true) {
         const [first = [], ...others] = audit.batches();
         const answer = pulse.sendAhead(
-          needsQuorum ? { op: 'multi', writes: first } : { op: 'sync', path: '/' },
+          needsQuorum
+            ? { op: 'multi', writes: first, isBeat: true }
+            : { op: 'sync', path: '/', isBeat: true },
         );
         // The pipeline itself repeats these.
         for (const writes of isRepeat ? [] : others)
-          void pulse.send({ op: 'multi', writes }).then((reply) => audit.review(writes, reply));
+          void pulse.send({ op: 'multi', writes, isBeat: true }).then((reply) => audit.review(writes, reply));
         const reply = await answer;
         audit.review(first, reply);
         // The failure of a multi is a transaction too, which the quorum has committed.

@@ -128,7 +128,7 @@ export class Runtime {
     };
     const attemptFailed = (server: string, cause: Error): void => {
       linkLost(server, cause);
-      diagnostics.retry({ client: name, operation: 'connect', reason: `${server}: ${cause.message}` });
+      diagnostics.retry({ client: name, operation: 'connect', reason: `${server}: ${cause.message}` }, this);
     };
     const changed = (change: SessionChange): void => this.#on(change);
     return detached(() => new Session(this.#connector, this.settings, { changed, attemptFailed, linkLost }));
@@ -150,7 +150,7 @@ export class Runtime {
   }
 
   #publish(state: ClientState, sessionId: bigint = this.session.id): void {
-    diagnostics.session({ client: this.settings.name, state, sessionId });
+    diagnostics.session({ client: this.settings.name, state, sessionId }, this);
     if (this.states.value !== 'closed') this.states.next(state);
   }
 }

@@ -204,7 +204,8 @@ export class Session implements Reader, Watched {
   }
 
   reportRetry(operation: string, path: string | undefined, reason: string): void {
-    if (!this.ended.cancelled) diagnostics.retry({ client: this.#settings.name, operation, path, reason });
+    if (!this.ended.cancelled)
+      diagnostics.retry({ client: this.#settings.name, operation, path, reason }, this);
   }
 
   /** Holds are lost first, since the server grants them to others as soon as it hears of this. */

@@ -2,6 +2,7 @@ import { inspect, type InspectOptionsStylized } from 'node:util';
 import { wantedText } from '../core/arguments.js';
 import { checkPath } from '../core/paths.js';
 import { isReservedName } from '../format/contender-name.js';
+import { traceCalls } from '../trace/calls.js';
 import { runtimeOf, type Runtime } from './runtime.js';
 
 /** Where a call is made. */
@@ -23,12 +24,13 @@ export function siteOf(client: unknown, input: unknown, primitive?: object): Sit
       wantedText('path', "free of names that start with '~' or look like a contender's", input),
     );
   }
-  if (primitive) showAs(primitive, { path });
+  if (primitive) showAs(primitive, { runtime, path });
   return { runtime, path };
 }
 
-/** Makes `console.log` show a primitive's kind, which by default is its class, and its path. */
-export function showAs(primitive: object, { path }: Pick<Site, 'path'>, kind?: string): void {
+/** Makes `console.log` show a primitive's kind, which by default is its class, and its path. A trace does too. */
+export function showAs(primitive: object, { runtime, path }: Site, kind?: string): void {
+  traceCalls(primitive, runtime, kind, path);
   const value = (_depth: number, options: InspectOptionsStylized): string =>
     `${kind ?? primitive.constructor.name} { path: ${inspect(path, options)} }`;
   Object.defineProperty(primitive, inspect.custom, { value, configurable: true });

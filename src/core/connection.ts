@@ -37,10 +37,15 @@ export type Request =
   | { readonly op: 'exists'; readonly path: string; readonly watch: boolean }
   | { readonly op: 'getChildren'; readonly path: string; readonly watch: boolean }
   /** The steps of a batch are strangers to each other, and get nothing that they would not get singly. */
-  | { readonly op: 'multi'; readonly writes: readonly Write[]; readonly isBatch?: true }
+  | {
+      readonly op: 'multi';
+      readonly writes: readonly Write[];
+      readonly isBatch?: true;
+      readonly isBeat?: true;
+    }
   /** Reads that succeed or fail each by itself, and set no watch. From ZooKeeper 3.6. */
   | { readonly op: 'multiRead'; readonly reads: readonly Read[] }
-  | { readonly op: 'sync'; readonly path: string }
+  | { readonly op: 'sync'; readonly path: string; readonly isBeat?: true }
   /** This session's ephemeral nodes whose paths start with `path`. From ZooKeeper 3.6. */
   | { readonly op: 'getEphemerals'; readonly path: string }
   /**

@@ -36,7 +36,7 @@ export class Condition {
   constructor(owners: Owners, name: string | number) {
     this.#owners = owners;
     this.#line = new ConditionLine(owners.line, name);
-    showAs(this, owners.line);
+    showAs(this, owners.line.site);
   }
 
   /**

@@ -9,6 +9,7 @@ import { holdLimits, type HoldOptions, type Limits } from '../../core/limits.js'
 import { noop, type Undo } from '../../core/undo.js';
 import { runHeld } from '../../synchronizer/hold/body.js';
 import { aborter, GrantHold, revokeAfter } from '../../synchronizer/hold/hold.js';
+import { areCallsHeard, traceCall } from '../../trace/calls.js';
 import type { Lock } from './lock.js';
 import { lockables, type Lockable, type LockHolding } from './lock-line.js';
 import type { Mutex } from './mutex.js';
@@ -33,10 +34,29 @@ export type HoldsOf<Locks extends readonly (Lock | Mutex)[]> = {
  * - The `signal` given to `fn` aborts when any of them is lost. If that happens while a later one is awaited,
  *   `fn` does not run, and this rejects with `HoldLostError`.
  */
-export async function withLocks<const Locks extends readonly (Lock | Mutex)[], T>(
+export function withLocks<const Locks extends readonly (Lock | Mutex)[], T>(
   locks: Locks,
   fn: (holds: HoldsOf<Locks>, signal: AbortSignal) => T | PromiseLike<T>,
   options?: HoldOptions,
+): Promise<T> {
+  return areCallsHeard() ? traced(locks, fn, options) : withAll(locks, fn, options);
+}
+
+function traced<const Locks extends readonly (Lock | Mutex)[], T>(
+  locks: Locks,
+  fn: (holds: HoldsOf<Locks>, signal: AbortSignal) => T | PromiseLike<T>,
+  options: HoldOptions | undefined,
+): Promise<T> {
+  const run = (): Promise<T> => withAll(locks, fn, options);
+  const sites = Array.isArray(locks) ? locks.flatMap((lock) => lockables.get(lock)?.line.site ?? []) : [];
+  const subject = { kind: 'Locks', path: sites.map(({ path }) => path).join(', ') };
+  return sites[0] ? traceCall(sites[0].runtime, subject, 'withLocks', [fn, options], run) : run();
+}
+
+async function withAll<const Locks extends readonly (Lock | Mutex)[], T>(
+  locks: Locks,
+  fn: (holds: HoldsOf<Locks>, signal: AbortSignal) => T | PromiseLike<T>,
+  options: HoldOptions | undefined,
 ): Promise<T> {
   if (!Array.isArray(locks)) throw new TypeError(wanted('locks', 'an array of locks', locks));
   const listed = Array.from(locks, lockableOf);

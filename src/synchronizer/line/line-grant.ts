@@ -52,7 +52,7 @@ export class LineGrant implements Revocable, Tenant {
       tenure.tenants.push(this);
       this.#holdUpDrain(true);
       if (diagnostics.grant.isHeard())
-        diagnostics.grant({ ...this.#message(), waitedMs: this.sinceMs - call.sinceMs });
+        diagnostics.grant({ ...this.#message(), waitedMs: this.sinceMs - call.sinceMs }, entry.session);
     }
     this.#stopListening = entry.lost.onCancel((error) => {
       this.#lose(error);
@@ -133,7 +133,8 @@ export class LineGrant implements Revocable, Tenant {
     this.#stopTimer();
     if (tenure) {
       tenure.tenants.splice(tenure.tenants.indexOf(this), 1);
-      if (diagnostics.release.isHeard()) diagnostics.release({ ...this.#message(), heldMs: this.#heldMs() });
+      if (diagnostics.release.isHeard())
+        diagnostics.release({ ...this.#message(), heldMs: this.#heldMs() }, this.entry.session);
     }
     this.#givenBack = this.#onRelease(this.entry);
     tenure?.refresh();
@@ -143,7 +144,8 @@ export class LineGrant implements Revocable, Tenant {
   #lose(error: unknown): void {
     if (this.lost.cancelled) return;
     this.lost.cancel(error);
-    if (this.#tenure) diagnostics.lost({ ...this.#message(), heldMs: this.#heldMs(), error });
+    if (this.#tenure)
+      diagnostics.lost({ ...this.#message(), heldMs: this.#heldMs(), error }, this.entry.session);
   }
 
   #holdUpDrain(does: boolean): void {

@@ -325,13 +325,8 @@ export class LocalQueue<S> {
     const { site, policy } = this.#host;
     if (diagnostics.wait.isHeard() && !policy.onlyOrders && limits.timeoutMs !== 'once') {
       const { mode } = this.#claim;
-      diagnostics.wait({
-        client: site.runtime.settings.name,
-        path: site.path,
-        mode,
-        holdId,
-        label: limits.label,
-      });
+      const { runtime, path } = site;
+      diagnostics.wait({ client: runtime.settings.name, path, mode, holdId, label: limits.label }, runtime);
     }
     wait.park(noop);
   }

@@ -18,7 +18,10 @@ export function timeoutsIn<S>(line: Line<S>, mode: Claim['mode']): OnTimeout {
     const { label, timeoutMs } = wait.limits;
     if (timeoutMs !== 'once') {
       const waitedMs = runtime.platform.now() - wait.sinceMs;
-      diagnostics.timeout({ client: runtime.settings.name, path, mode, holdId: wait.id, label, waitedMs });
+      diagnostics.timeout(
+        { client: runtime.settings.name, path, mode, holdId: wait.id, label, waitedMs },
+        runtime,
+      );
     }
     if (!isThrown || (wait.reason as Error).cause) return wait.reason;
     let holders: Participant[] | undefined;
