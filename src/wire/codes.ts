@@ -56,7 +56,7 @@ export const EVENT_TYPES: ReadonlyMap<number, NodeEventType> = new Map([
   [4, 'NodeChildrenChanged'],
 ]);
 
-const FAILURES: ReadonlyMap<number, FailureCode> = new Map<number, FailureCode>([
+export const FAILURES: ReadonlyMap<number, FailureCode> = new Map<number, FailureCode>([
   [-1, 'SYSTEM_ERROR'],
   [-2, 'RUNTIME_INCONSISTENCY'],
   [-3, 'DATA_INCONSISTENCY'],

@@ -36,7 +36,10 @@ export function wireConnector(
   tls: true | ConnectionOptions | undefined,
   platform: Platform = SYSTEM,
 ): Connector {
-  const dialer = createDialer(servers, tls, platform);
+  return connectorOver(createDialer(servers, tls, platform), servers, platform);
+}
+
+export function connectorOver(dialer: Dialer, servers: readonly Server[], platform: Platform): Connector {
   const rotation = new Rotation(servers, platform);
   return (options, listener) => new WireConnection(rotation, dialer, platform, options, listener);
 }

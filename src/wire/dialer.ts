@@ -4,11 +4,23 @@ import { SYSTEM, type Platform } from '../core/platform.js';
 import type { Server } from './connect-string.js';
 import { Resolver } from './resolver.js';
 
+/** What a link needs of a socket. A simulation has its own. */
+export interface Socket {
+  readonly writableCorked: number;
+  on(event: 'data', listener: (chunk: Buffer) => void): this;
+  on(event: 'error', listener: (error: Error) => void): this;
+  on(event: 'close', listener: () => void): this;
+  write(bytes: Buffer): void;
+  cork(): void;
+  uncork(): void;
+  destroy(): void;
+}
+
 export interface Dialer {
   /** The least time worth giving one attempt to connect, however short the session. */
   readonly minAttemptMs: number;
   /** Starts to connect, and calls `onOpen` when the socket can carry secrets. */
-  dial(server: Server, onOpen: () => void): net.Socket;
+  dial(server: Server, onOpen: () => void): Socket;
   /** Whether all that keeps a dial from starting is the look-up of this server's name. */
   isLookingUp(server: Server): boolean;
 }

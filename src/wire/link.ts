@@ -1,10 +1,9 @@
-import type { Socket } from 'node:net';
 import type { Failure, FailureCode, Reply, Request } from '../core/connection.js';
 import { nextTick } from '../core/platform.js';
 import { NO_DATA, OPEN_ACL, type NodeEventType } from '../core/znode.js';
 import { EVENT_TYPES, failureCode, XID } from './codes.js';
 import type { Server } from './connect-string.js';
-import type { Dialer } from './dialer.js';
+import type { Dialer, Socket } from './dialer.js';
 import { FrameSplitter } from './frames.js';
 import { malformed, type FrameReader } from './reader.js';
 import { readGreeting, readReply, type Greeting } from './replies.js';

@@ -1,5 +1,5 @@
 /** What the episodes of one run share. */
-import { REAP_DELAY_MS } from '../../src/testing/memory/database.js';
+import { REAP_DELAY_MS } from '../../src/testing/memory/reaper.js';
 import type { Actor } from '../history/actor.js';
 import type { Fleet } from './fleet.js';
 import { OUTSIDER, type ServerView } from './server-view.js';

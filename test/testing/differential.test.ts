@@ -1,13 +1,15 @@
 /**
- * Keeps the in-memory server from drifting: it and a real one get the same requests, and must say the same.
+ * Keeps the in-memory server and the simulated ensemble from drifting: they and a real server get the same requests, and must say the same.
  *
  * `DIFFERENTIAL_RUNS` and `DIFFERENTIAL_SEED` choose how many scripts are played, and which.
  */
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { Connector, Request } from '../../src/core/connection.js';
+import { nextTurn, SYSTEM } from '../../src/core/platform.js';
 import { NO_DATA } from '../../src/core/znode.js';
 import { MemoryServer } from '../../src/testing/memory/server.js';
+import { SimulatedEnsemble, type Clock } from '../../src/testing/simulation/ensemble.js';
 import { parseConnectString } from '../../src/wire/connect-string.js';
 import { wireConnector } from '../../src/wire/connection.js';
 import { startProxy, type FaultProxy } from '../support/proxy.js';
@@ -35,6 +37,17 @@ const OUTCOMES = [
   'NodeDataChanged',
   'NodeChildrenChanged',
 ];
+
+/** Real time, in which a message takes a turn of the event loop. */
+const CLOCK: Clock = Object.assign(Object.create(SYSTEM), {
+  exactlyAfter(delayMs: number, callback: () => void) {
+    if (delayMs >= 1) return SYSTEM.after(delayMs, callback, true);
+    let isStopped = false;
+    nextTurn(() => isStopped || callback());
+    return () => (isStopped = true);
+  },
+});
+const simulated = (servers: 1 | 3) => new SimulatedEnsemble(CLOCK, { servers, latencyMs: () => 0.01 });
 
 let real: LocalServer;
 let proxies: FaultProxy[];
@@ -95,9 +108,16 @@ test('random scripts get the same replies and events', { timeout: 60_000 + RUNS 
     const memory = new MemoryServer();
     if (!guarded.exists) memory.leaveExistsUnguarded();
     if (areApart) memory.keepWatchesApart();
-    const endpoints = Array.from({ length: SEATS }, () => memory.endpoint());
+    const ensemble = simulated(3);
+    for (const database of ensemble.databases) {
+      database.existsNeedsRead = guarded.exists;
+      database.watches.areApart = areApart;
+    }
     const expected = await play(script, proxies.map(seatBehind), root);
-    expect(await play(script, endpoints, root)).toEqual(expected);
+    for (const imitation of [memory, ensemble]) {
+      const endpoints = Array.from({ length: SEATS }, () => imitation.endpoint());
+      expect(await play(script, endpoints, root), imitation.constructor.name).toEqual(expected);
+    }
     for (const outcome of unseen) if (expected.some((line) => line.includes(outcome))) unseen.delete(outcome);
   });
 
@@ -186,8 +206,10 @@ const CASES: Record<string, (connector: Connector) => Promise<unknown>> = {
   },
 };
 
-test.each(Object.entries(CASES))('both servers agree on %s', async (_, observe) => {
-  expect(await observe(new MemoryServer().endpoint().connector)).toEqual(await observe(connectorTo(real)));
+test.each(Object.entries(CASES))('all the servers agree on %s', async (_, observe) => {
+  const expected = await observe(connectorTo(real));
+  expect(await observe(new MemoryServer().endpoint().connector)).toEqual(expected);
+  expect(await observe(simulated(1).endpoint().connector)).toEqual(expected);
 });
 
 async function connected(connector: Connector): Promise<RecordedSession> {

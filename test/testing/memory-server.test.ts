@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Request } from '../../src/core/connection.js';
 import { NO_DATA, type Auth } from '../../src/core/znode.js';
-import { REAP_DELAY_MS } from '../../src/testing/memory/database.js';
+import { REAP_DELAY_MS } from '../../src/testing/memory/reaper.js';
 import { MemoryServer, type Endpoint, type Transit } from '../../src/testing/memory/server.js';
 import { bundled } from '../support/bundled.js';
 import { create, RecordedSession, valueOf } from './recorded-session.js';

@@ -1,15 +1,20 @@
 import type { Failure, Reply, Request, Results, Write } from '../../core/connection.js';
-import type { Platform } from '../../core/platform.js';
 import { permits } from './acl.js';
 import { Transaction, type Caller } from './transaction.js';
 import { childCount, statOf, Tree, type Znode } from './tree.js';
 import { WatchTable, type Watcher } from './watch-table.js';
 
 type Read = Extract<Request, { watch: boolean }>;
+export type Update = Extract<Request, { op: 'create' | 'delete' | 'setData' | 'multi' }>;
 type Answer = Reply<Results[keyof Results]>;
 
-/** A real server looks once a minute by default. Sooner, so that tests meet the races that reaping causes. */
-export const REAP_DELAY_MS = 10;
+/** What the server around a database decides. */
+export interface Keeper {
+  /** The id and the time of the next transaction. A write that fails uses up an id too. */
+  stamp(): { readonly zxid: bigint; readonly time: number };
+  /** A container has lost its last child. */
+  emptied(container: Znode): void;
+}
 
 /** Serves requests against the tree and its watches. Events go out before the reply that caused them. */
 export class Database {
@@ -17,17 +22,10 @@ export class Database {
   readonly watches = new WatchTable();
   /** As from ZooKeeper 3.8.4 and 3.9.2. */
   existsNeedsRead = true;
-  /** Containers that have lost their last child. A sweep is due whenever there are any. */
-  #emptied = new Set<Znode>();
-  #zxid = 0n;
-  readonly #platform: Platform;
+  readonly #keeper: Keeper;
 
-  constructor(platform: Platform) {
-    this.#platform = platform;
-  }
-
-  get zxid(): bigint {
-    return this.#zxid;
+  constructor(keeper: Keeper) {
+    this.#keeper = keeper;
   }
 
   serve(request: Request, caller: Caller & Watcher): Answer {
@@ -35,9 +33,8 @@ export class Database {
       case 'create':
       case 'delete':
       case 'setData':
-        return this.#write(request, caller);
       case 'multi':
-        return this.#multi(request.writes, caller);
+        return this.update(request, caller);
       case 'getData':
       case 'exists':
       case 'getChildren':
@@ -65,6 +62,15 @@ export class Database {
     }
   }
 
+  update(request: Update, caller: Caller): Answer {
+    return request.op === 'multi' ? this.#multi(request.writes, caller) : this.#write(request, caller);
+  }
+
+  /** Removes a container, if it is still there and empty. */
+  reap(container: Znode): void {
+    if (this.tree.get(container.path) === container && childCount(container) === 0) this.#remove([container]);
+  }
+
   removeEphemerals(sessionId: bigint): void {
     this.#remove(this.tree.ephemeralsOf(sessionId));
   }
@@ -89,7 +95,10 @@ export class Database {
   #write(write: Exclude<Write, { op: 'check' }>, caller: Caller): Answer {
     const transaction = this.#begin();
     const node = transaction.apply(write, caller);
-    if (typeof node === 'string') return failure(node);
+    if (typeof node === 'string') {
+      transaction.rollBack();
+      return failure(node);
+    }
     this.#commit(transaction);
     if (write.op === 'create') return ok({ path: node.path, stat: statOf(node) });
     return ok(write.op === 'setData' ? statOf(node) : undefined);
@@ -117,26 +126,16 @@ export class Database {
     this.#commit(transaction);
   }
 
-  /** A write that fails uses up a zxid too. */
   #begin(): Transaction {
-    return new Transaction(this.tree, ++this.#zxid, this.#platform.wallClock());
+    const { zxid, time } = this.#keeper.stamp();
+    return new Transaction(this.tree, zxid, time);
   }
 
   #commit({ changes }: Transaction): void {
     for (const change of changes) {
       this.watches.fire(change);
       const { parent } = change.node;
-      if (!parent?.isContainer || childCount(parent) > 0) continue;
-      if (this.#emptied.size === 0) this.#platform.after(REAP_DELAY_MS, () => this.#reap(), true);
-      this.#emptied.add(parent);
-    }
-  }
-
-  #reap(): void {
-    const candidates = this.#emptied;
-    this.#emptied = new Set();
-    for (const node of candidates) {
-      if (this.tree.get(node.path) === node && childCount(node) === 0) this.#remove([node]);
+      if (parent?.isContainer && childCount(parent) === 0) this.#keeper.emptied(parent);
     }
   }
 }

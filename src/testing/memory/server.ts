@@ -14,6 +14,7 @@ import { Endpoint } from './endpoint.js';
 import type { ServerSocket } from './link.js';
 import type { Greeting } from './messages.js';
 import { PromptNetwork, type Network } from './network.js';
+import { Reaper } from './reaper.js';
 import { ServerSession } from './session.js';
 import type { Caller } from './transaction.js';
 import type { Watcher } from './watch-table.js';
@@ -31,7 +32,7 @@ export type Activity = { readonly endpoint: number; readonly sessionId: bigint }
 );
 
 /** The default of `jute.maxbuffer`. A server drops the link rather than read a larger request. */
-const MAX_PACKET_BYTES = 0xfffff;
+export const MAX_PACKET_BYTES = 0xfffff;
 
 export class MemoryServer {
   readonly platform: Platform;
@@ -39,13 +40,18 @@ export class MemoryServer {
   readonly #database: Database;
   readonly #sessions = new Map<bigint, ServerSession>();
   readonly #observers = new Set<(activity: Activity) => void>();
+  #zxid = 0n;
   #lastEndpoint = 0;
   // Real ids are too large for a number, and code that converts them should fail here too.
   #lastSessionId = 1n << 56n;
 
   constructor(network: Network = new PromptNetwork(), platform: Platform = SYSTEM) {
     this.platform = platform;
-    this.#database = new Database(platform);
+    const reaper = new Reaper(platform, (container) => this.#database.reap(container));
+    this.#database = new Database({
+      stamp: () => ({ zxid: ++this.#zxid, time: platform.wallClock() }),
+      emptied: (container) => reaper.add(container),
+    });
     this.#network = network;
   }
 
@@ -134,7 +140,7 @@ export class MemoryServer {
     };
     this.#attach(session, socket, caller);
     this.#database.watches.restore(watches, this.#database.tree, caller);
-    socket.send({ kind: 'accepted', sessionId: session.id, zxid: this.#database.zxid });
+    socket.send({ kind: 'accepted', sessionId: session.id, zxid: this.#zxid });
   }
 
   #attach(session: ServerSession, socket: ServerSocket, caller: Caller & Watcher): void {
@@ -157,7 +163,7 @@ export class MemoryServer {
       const { request } = message;
       const reply = this.#database.serve(request, caller);
       this.#report({ kind: 'served', endpoint: session.endpoint, sessionId: session.id, request, reply });
-      socket.send({ kind: 'reply', request, reply, zxid: this.#database.zxid });
+      socket.send({ kind: 'reply', request, reply, zxid: this.#zxid });
     };
   }
 

@@ -4,9 +4,13 @@ import { ANY_VERSION, type NodeEventType } from '../../core/znode.js';
 import { permits, resolveAcl, type Identity } from './acl.js';
 import { BUILT_IN, childCount, type Tree, type Znode } from './tree.js';
 
+/** Stands for a hard quota, or for an ACL that an operator has changed. */
+export type Refusal = (write: Write) => 'QUOTA_EXCEEDED' | 'NO_AUTH' | undefined;
+
 export interface Caller {
   readonly sessionId: bigint;
   readonly identity: Identity;
+  readonly refusal?: Refusal | undefined;
 }
 
 export interface Change {
@@ -34,8 +38,16 @@ export class Transaction {
     this.#zxid = zxid;
   }
 
-  /** Gives the node that the step was about, or why it was refused. */
+  /** Gives the node that the step was about, or why it was refused. After a refusal, roll back. */
   apply(write: Write, caller: Caller): Znode | FailureCode {
+    const outcome = this.#attempt(write, caller);
+    const refusal = caller.refusal?.(write);
+    // A quota is the last thing that a server checks, and an ACL the first once it has found the node.
+    const isReached = refusal === 'NO_AUTH' ? outcome !== 'NO_NODE' : typeof outcome !== 'string';
+    return refusal && isReached ? refusal : outcome;
+  }
+
+  #attempt(write: Write, caller: Caller): Znode | FailureCode {
     if (write.op === 'create') return this.#create(write, caller);
     if (write.op === 'delete') return this.#delete(write.path, write.version, caller);
     if (!isWellFormed(write.path)) return 'BAD_ARGUMENTS';
