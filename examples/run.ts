@@ -1,4 +1,4 @@
-/** Lists the examples, or runs one: `npm run example -- [name] [--real] [--java]`. */
+/** Lists the examples, or runs one: `npm run example -- [name] [--real] [--java] [--trace] [--tree]`. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { ConnectionError } from 'zookeeper-concurrent';
 import { isUnavailable } from './support/ensemble.js';
+import { showTrace } from './support/trace/show.js';
 
 const SIDE_BY_SIDE: Record<string, string> = {
   'reentrant-lock': 'Three tellers pay into one account',
@@ -34,7 +35,7 @@ const rows = (examples: Record<string, string>): string =>
     .map(([name, summary]) => `  ${name.padEnd(28)}${summary}`)
     .join('\n');
 
-const USAGE = `Usage: npm run example -- <name> [--real] [--java]
+const USAGE = `Usage: npm run example -- <name> [--real] [--java] [--trace] [--tree]
 
 Side by side with Java, on the embedded ensemble:
 ${rows(SIDE_BY_SIDE)}
@@ -44,6 +45,9 @@ ${rows(PROGRAMS)}
 
   --real              Start a real ZooKeeper in place of the embedded ensemble
   --java              Run the Java version too (JDK 17 or later), and show both outputs
+  --trace             Show the znodes made, the versions compared and the watches fired
+  --tree              The same, with the znodes after each step and who watches which
+  --full              With either of those, show the middle of long stretches too
 
 If ZOOKEEPER_CONNECT is set, every example runs on the ensemble that it names.`;
 
@@ -53,7 +57,10 @@ class Stop extends Error {}
 function readArguments() {
   const flag = { type: 'boolean' } as const;
   try {
-    return parseArgs({ options: { real: flag, java: flag, help: flag }, allowPositionals: true });
+    return parseArgs({
+      options: { real: flag, java: flag, trace: flag, tree: flag, full: flag, help: flag },
+      allowPositionals: true,
+    });
   } catch (error) {
     throw new Stop(`${(error as Error).message}\n\n${USAGE}`);
   }
@@ -94,12 +101,20 @@ async function main(): Promise<void> {
   if (!isProgram && !Object.hasOwn(SIDE_BY_SIDE, name))
     throw new Stop(`There is no example "${name}".\n\n${USAGE}`);
   if (isProgram && values.java) throw new Stop(`${name} has no Java version.`);
+  const view = values.trace ? '--trace' : values.tree ? '--tree' : undefined;
+  if (values.full && !view) throw new Stop('--full goes with --trace or --tree.');
+  if (view && values.java) throw new Stop(`${view} does not go with --java: threads make no znodes.`);
+  if (view && isProgram)
+    throw new Stop(
+      `${view} follows one process, and ${name} starts several. NODE_DEBUG=zookeeper-concurrent traces them all.`,
+    );
 
   const ownEnsemble = isProgram || values.real ? 'a real ZooKeeper' : 'the embedded ensemble';
   console.log(`${name}, on ${process.env.ZOOKEEPER_CONNECT || ownEnsemble}\n`);
 
   const script = new URL(`${name}/main.ts`, import.meta.url);
   if (values.java) await compare(script, values.real ? ['--real'] : []);
+  else if (view) await showTrace(values, () => import(script.href));
   else await import(script.href);
 }
 

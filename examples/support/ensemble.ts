@@ -5,6 +5,9 @@ import { MemoryEnsemble, startZooKeeper } from 'zookeeper-concurrent/testing';
 import { Child, type ChildOptions } from './child.js';
 import { Cleanups } from './cleanups.js';
 
+/** The name of the client that makes and removes a run's chroot. */
+export const JANITOR = 'janitor';
+
 /** Disposing of it closes its clients, ends its processes and removes its znodes. */
 export abstract class Ensemble extends Cleanups {
   abstract readonly description: string;
@@ -52,7 +55,7 @@ export class RealEnsemble extends Ensemble {
 
   /** Works under a chroot of its own, so that runs meet neither each other nor the ensemble's data. */
   static async #borrow(named: string): Promise<RealEnsemble> {
-    const zk = await connect(named);
+    const zk = await connect(named, { name: JANITOR });
     const root = `/example-${randomUUID()}`;
     const description = `the ensemble in ZOOKEEPER_CONNECT, ${named}`;
     const ensemble = new RealEnsemble(description, named.trim().replace(/\/$/, '') + root);

@@ -24,6 +24,9 @@ interface Subject {
 
 type Methods = Record<string, (...args: unknown[]) => unknown>;
 
+/** What tracing adds to the stack of a call, which must not push the caller out of a `TimeoutError`'s. */
+const OWN_FRAMES = 3;
+
 let lastCallId = 0;
 
 export function areCallsHeard(): boolean {
@@ -48,6 +51,7 @@ function wrap(object: object, names: readonly string[], caller: Caller, subject:
   }
 }
 
+/** For a function that belongs to no object. With no `path`, a first argument that is a string is the path. */
 export function traceCall<T>(
   caller: Caller,
   subject: Subject,
@@ -83,6 +87,8 @@ export function traceCall<T>(
   };
   diagnostics.call(call, caller);
   giver.isInCall = true;
+  const { stackTraceLimit } = Error;
+  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit + OWN_FRAMES);
   try {
     const value = run();
     return (types.isPromise(value) ? value.then(succeed, fail) : succeed(value)) as T;
@@ -90,5 +96,6 @@ export function traceCall<T>(
     return fail(error);
   } finally {
     giver.isInCall = false;
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
   }
 }

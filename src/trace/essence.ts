@@ -8,17 +8,19 @@ const CONTENDER = new RegExp(`_c_${UUID}-`, 'g');
 const ID = new RegExp(`(?<=~|~[a-z]+-)${UUID}`, 'g');
 const FOLDER = new RegExp(`/~${UUID}$`);
 const RECEIPT = new RegExp(`/~${UUID}/receipt-[^/]*$`);
+/** A child that keeps a container from being reaped. */
+const PIN = new RegExp(`/~${UUID}/(pin|arrivals/~pin)$`);
 
-/** `/job/_c_<uuid>-lock-0000000003` is `/job/lock-3`. */
+/** `/job/_c_<uuid>-lock-0000000003` is `/job/lock-003`. */
 export function withoutIds(text: string): string {
   return text
     .replace(CONTENDER, '')
     .replace(ID, 'id')
-    .replace(/(?<=-|__)\d{10}\b/g, (digits) => String(Number(digits)));
+    .replace(/(?<=-|__)\d{10}\b/g, (digits) => digits.replace(/^0{1,7}/, ''));
 }
 
 export function isBookkeeping(path: string): boolean {
-  return nameOf(path) === SCAFFOLD || RECEIPT.test(path);
+  return nameOf(path) === SCAFFOLD || RECEIPT.test(path) || PIN.test(path);
 }
 
 /** Gives nothing if all of it is bookkeeping. A multi with one step left stands for that step. */
