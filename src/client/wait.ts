@@ -6,7 +6,7 @@
  * the call has parked, or when the ensemble is unreachable. So however short it is, it allows one full attempt.
  */
 import { blame, type CallSite } from '../core/call-site.js';
-import { Cancellation, onAbort } from '../core/cancellation.js';
+import { Cancellation, onAbort, whenSettled } from '../core/cancellation.js';
 import { ConnectionError, outcomeUnknown, TimeoutError } from '../core/errors.js';
 import { ONCE, type Limits } from '../core/limits.js';
 import type { Participant } from '../core/participant.js';
@@ -175,21 +175,17 @@ export class Wait implements Call {
    * Waits for work that may have a write under way, and that ends itself when the caller leaves if it has none.
    * A caller who has left still gets the true outcome, unless the ensemble is unreachable.
    */
-  async outcome<T>(work: Promise<T>): Promise<T> {
-    if (this.#isUsers && this.#site.runtime.drain.calls.has(this)) this.#holdUpDrain();
-    const unknown = new Cancellation();
-    let stopWatching = noop;
-    const stopListening = this.onLeave((cause) => {
-      const { runtime, path } = this.#site;
-      const giveUp = (): void => unknown.cancel(outcomeUnknown(path, cause));
-      stopWatching = runtime.onUnreachable(() => void runtime.settled().then(giveUp));
+  outcome<T>(work: Promise<T>): Promise<T> {
+    const { runtime, path } = this.#site;
+    if (this.#isUsers && runtime.drain.calls.has(this)) this.#holdUpDrain();
+    return new Promise((resolve, reject) => {
+      let stopWatching = noop;
+      const stopListening = this.onLeave((cause) => {
+        const giveUp = (): void => reject(outcomeUnknown(path, cause));
+        stopWatching = runtime.onUnreachable(() => void runtime.settled().then(giveUp));
+      });
+      whenSettled(work, () => (stopListening(), stopWatching()), resolve, reject);
     });
-    try {
-      return await unknown.race(work);
-    } finally {
-      stopListening();
-      stopWatching();
-    }
   }
 
   /** Like `outcome` for writes that are safe to repeat, which are made again on each session until they are done. */

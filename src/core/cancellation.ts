@@ -55,8 +55,7 @@ export class Cancellation {
   /** Settles as `work` does, or rejects with the reason if that comes first. The work carries on. */
   race<T>(work: Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
-      const undo = this.onCancel(reject);
-      void work.then(resolve, reject).then(undo);
+      whenSettled(work, this.onCancel(reject), resolve, reject);
     });
   }
 
@@ -64,9 +63,22 @@ export class Cancellation {
   bound(work: Promise<void>): Promise<void> {
     return new Promise((resolve, reject) => {
       const undo = this.onCancel(() => resolve());
-      void work.then(resolve, reject).then(undo);
+      whenSettled(work, undo, resolve, reject);
     });
   }
+}
+
+/** Passes the outcome on, and cleans up. It makes one promise, where `finally` makes three. */
+export function whenSettled<T>(
+  work: Promise<T>,
+  undo: Undo,
+  resolve: (value: T) => void,
+  reject: (error: unknown) => void,
+): void {
+  void work.then(
+    (value) => (undo(), resolve(value)),
+    (error: unknown) => (undo(), reject(error)),
+  );
 }
 
 const followers = new WeakMap<

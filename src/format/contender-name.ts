@@ -26,8 +26,13 @@ export const LEADER = claim('LeaderElection', 'leader-');
 export const MEMBER = claim('Group', 'member-', 'shared');
 export const WAITER = claim('waiter', 'waiter-');
 
+let lastPermits: Claim | undefined;
+
+/** Nearly every caller and node asks for as many as the one before, so those share a claim. */
 export function permitsClaim(permits: number): Claim {
-  return { family: 'Semaphore', marker: `permits-${permits}-`, mode: 'permits', permits };
+  if (lastPermits?.permits !== permits)
+    lastPermits = { family: 'Semaphore', marker: `permits-${permits}-`, mode: 'permits', permits };
+  return lastPermits;
 }
 
 const CLAIMS = new Map<string, Claim>([

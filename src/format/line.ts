@@ -55,7 +55,8 @@ export async function readContenders(
   const contenders: Contender[] = [];
   const beyondTop: Promise<void>[] = [];
   let hasLeft = false;
-  const known = new Map(earlier.map((contender) => [contender.name, contender]));
+  const known = new Map<string, Contender>();
+  for (const contender of earlier) known.set(contender.name, contender);
   for (const name of names) {
     const same = known.get(name);
     if (same && same.place < TOP) {

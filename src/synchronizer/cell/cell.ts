@@ -48,6 +48,7 @@ export class Cell<S extends object> {
   readonly site: Site;
   readonly #schema: Schema;
   readonly #options: CellOptions<S>;
+  #register: StateRegister<S> | undefined;
   #attached: Incarnation<S> | undefined;
   /** The search that its first callers share, which ends with the last of them. By whether it may create. */
   readonly #searches = new Map<
@@ -138,10 +139,10 @@ export class Cell<S extends object> {
   }
 
   /** Applies a change exactly once, as a call of its own unless `wait` is given. */
-  async update<R>(change: Change<S, R>, wait?: Wait, guard?: Guard): Promise<R> {
+  update<R>(change: Change<S, R>, wait?: Wait, guard?: Guard): Promise<R> {
     if (!wait) return calling(this.site, (own) => this.update(change, own, guard));
-    if (!this.#isOpen()) await this.attach(wait, guard);
-    return wait.outcome(this.submit(guard ? guarded(change, guard) : change, wait));
+    const write = (): Promise<R> => wait.outcome(this.submit(guard ? guarded(change, guard) : change, wait));
+    return this.#isOpen() ? write() : this.attach(wait, guard).then(write);
   }
 
   /** Like `update`, but with a hold it writes only while that stands. */
@@ -155,12 +156,12 @@ export class Cell<S extends object> {
    * has left. `justRead` saves it a read.
    */
   submit<R>(change: Change<S, R>, wait: Wait, justRead?: JustRead<S>): Promise<R> {
-    return Combiner.of(new StateRegister(this.#attached!)).submit(change, wait, justRead);
+    return Combiner.of(this.#registerOf(this.#attached!)).submit(change, wait, justRead);
   }
 
   /** What this client wrote a moment ago. It may be out of date, so it is good only for a write. */
   guess(): JustRead<S> | undefined {
-    return this.#attached && Combiner.guessOf(new StateRegister(this.#attached));
+    return this.#attached && Combiner.guessOf(this.#registerOf(this.#attached));
   }
 
   /**
@@ -213,6 +214,10 @@ export class Cell<S extends object> {
     if (!this.#attached)
       await wait.read(wait.inSession((session) => this.#locate(session, wait, true, false)));
     return this.#attached!;
+  }
+
+  #registerOf(attached: Incarnation<S>): StateRegister<S> {
+    return (this.#register ??= new StateRegister(attached));
   }
 
   /** A read or a stream may attach while earlier writers are still searching, and later ones must not pass those. */

@@ -119,8 +119,8 @@ export class Combiner<S extends object, B extends Basis<S>> {
   /** The client's one combiner for that node, which goes on with the first register that it was given. */
   static of<S extends object, B extends Basis<S>>(register: Register<S, B>): Combiner<S, B> {
     const table = combiners(register.site.runtime) as unknown as Map<string, Combiner<S, B>>;
-    const combiner = table.get(register.key) ?? new Combiner(register);
-    table.set(register.key, combiner);
+    let combiner = table.get(register.key);
+    if (!combiner) table.set(register.key, (combiner = new Combiner(register)));
     return combiner;
   }
 

@@ -66,7 +66,7 @@ export class GrantHold implements Hold {
     const onRelease = this.#onRelease;
     this.#onRelease = undefined;
     // A lapse that nobody has noticed yet aborts the signal here.
-    this.#grant.isValid();
+    if (this.#signal) this.#grant.isValid();
     this.#stopListening();
     this.#stopTimer();
     await onRelease?.(this);

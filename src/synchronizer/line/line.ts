@@ -7,7 +7,6 @@ import { hostname } from 'node:os';
 import { perClient } from '../../client/runtime.js';
 import type { Site } from '../../client/site.js';
 import type { Wait } from '../../client/wait.js';
-import { detached } from '../../core/context.js';
 import type { Reader } from '../../core/reader.js';
 import { idOf, type Claim } from '../../format/contender-name.js';
 import { isShown } from '../../format/holder.js';
@@ -20,16 +19,15 @@ import type { LineGrant } from './line-grant.js';
 import { LocalQueue, type Host, type QueueOptions } from './local-queue.js';
 import type { Policy, View } from './policy.js';
 
+type Queue = Pick<LocalQueue<unknown>, 'claim' | 'unlisted' | 'queued' | 'stopHandOffs'>;
+
 /** One client's callers in one line. It lasts for as long as there are any. */
 class Locals extends Neighbours {
-  /** A shared queue is filed under what its callers want, and any other under itself. */
-  readonly queues = new Map<unknown, Pick<LocalQueue<unknown>, 'unlisted' | 'queued' | 'stopHandOffs'>>();
-  /** Readers share a queue only with those who came between the same two raises of this. */
-  readersEra = 0;
+  readonly queues = new Set<Queue>();
+  /** The queues that later callers may join, by what those want. */
+  readonly open = new Map<string, Queue>();
   /** What the rule's state was when this client last saw it. */
   stamp: unknown;
-  /** Callers share a queue only with those who came in the same era. */
-  era = 0;
 }
 
 const locals = perClient<Locals>();
@@ -81,26 +79,14 @@ export class Line<S = unknown> implements Host<S> {
    * - If the session ends, or someone deletes the node, it queues again.
    */
   acquire(claim: Claim, wait: Wait, special?: QueueOptions): Promise<LineGrant> {
-    const table = locals(this.site.runtime);
-    const here = table.get(this.#key) ?? new Locals();
-    table.set(this.#key, here);
     // A try has a node of its own: a hand-off would take it past the other clients' waiters.
     const options = special ?? (wait.isTry ? { isTry: true } : undefined);
     // A node has one label, so only callers with the same one share it.
     const { label } = wait.call.limits;
-    const era = claim.mode === 'shared' ? `${here.era}.${here.readersEra}` : here.era;
-    const key =
-      this.fair || options ? {} : `${era} ${claim.marker}${this.variant}${label ? `\n${label}` : ''}`;
-    let queue = here.queues.get(key) as LocalQueue<S> | undefined;
-    if (!queue) {
-      const onIdle = (): void => {
-        if (here.queues.get(key) === queue && here.queues.delete(key) && here.queues.size === 0)
-          table.delete(this.#key);
-      };
-      queue = new LocalQueue(this, here, claim, { ...options, label }, onIdle);
-      here.queues.set(key, queue);
-    }
-    return detached(() => queue.join(wait, this));
+    const key = this.fair || options ? undefined : claim.marker + this.variant + (label ? `\n${label}` : '');
+    const shared = key === undefined ? undefined : this.#locals()?.open.get(key);
+    const queue = (shared as LocalQueue<S> | undefined) ?? this.#newQueue(claim, { ...options, label }, key);
+    return queue.join(wait, this);
   }
 
   /** Lists the line. Callers who ask together share the listing. */
@@ -130,7 +116,7 @@ export class Line<S = unknown> implements Host<S> {
 
   /** The waiting nodes of a view, and this client's callers who stand behind another's node. */
   countWaiting({ contenders, admitted }: View<S>): number {
-    const queues = [...(this.#locals()?.queues.values() ?? [])];
+    const queues = [...(this.#locals()?.queues ?? [])];
     return queues.reduce((sum, queue) => sum + queue.unlisted, contenders.length - admitted);
   }
 
@@ -140,28 +126,25 @@ export class Line<S = unknown> implements Host<S> {
     const waiting = new Set(
       contenders.slice(this.policy.onlyOrders ? 0 : admitted).map(({ name }) => idOf(name)),
     );
-    const waits = [...(this.#locals()?.queues.values() ?? [])].flatMap((queue) =>
-      queue.queued(waiting, mode),
-    );
+    const waits = [...(this.#locals()?.queues ?? [])].flatMap((queue) => queue.queued(waiting, mode));
     return [...new Set(waits.flatMap(({ call }) => Task.of(call.context as Scope | undefined) ?? []))];
   }
 
   /** Makes this client's next callers go through the line, because the rule's state has changed. */
   stopHandOffs(): void {
-    for (const queue of this.#locals()?.queues.values() ?? []) queue.stopHandOffs();
+    for (const queue of this.#locals()?.queues ?? []) queue.stopHandOffs();
   }
 
   /** Does the same, and keeps them from sharing the fate of those who are waiting now. */
   beginEra(): void {
-    const here = this.#locals();
-    if (here) here.era++;
+    this.#locals()?.open.clear();
     this.stopHandOffs();
   }
 
   /** Keeps this client's next readers from joining its earlier ones, whose node may be ahead of a writer's. */
   splitReaders(): void {
-    const here = this.#locals();
-    if (here) here.readersEra++;
+    const open = this.#locals()?.open;
+    for (const [key, { claim }] of open ?? []) if (claim.mode === 'shared') open!.delete(key);
   }
 
   /** Stops hand-offs if `stamp` is not what it was when this client last saw the state. */
@@ -170,6 +153,19 @@ export class Line<S = unknown> implements Host<S> {
     if (!here || here.stamp === stamp) return;
     here.stamp = stamp;
     this.stopHandOffs();
+  }
+
+  #newQueue(claim: Claim, options: QueueOptions, key: string | undefined): LocalQueue<S> {
+    const table = locals(this.site.runtime);
+    const here = table.get(this.#key) ?? new Locals();
+    table.set(this.#key, here);
+    const queue: LocalQueue<S> = new LocalQueue(this, here, claim, options, () => {
+      if (key !== undefined && here.open.get(key) === queue) here.open.delete(key);
+      if (here.queues.delete(queue) && here.queues.size === 0) table.delete(this.#key);
+    });
+    here.queues.add(queue);
+    if (key !== undefined) here.open.set(key, queue);
+    return queue;
   }
 
   #locals(): Locals | undefined {

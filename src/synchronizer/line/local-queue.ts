@@ -9,6 +9,7 @@
 import type { Session } from '../../client/session.js';
 import type { Wait } from '../../client/wait.js';
 import { Cancellation } from '../../core/cancellation.js';
+import { detached } from '../../core/context.js';
 import { diagnostics } from '../../core/diagnostics.js';
 import { afterContinuations } from '../../core/platform.js';
 import type { Reader } from '../../core/reader.js';
@@ -29,6 +30,7 @@ const JOIN_MS = 5;
 const MAX_PURSUITS = 64;
 /** A line on which the caller's object was granted something so recently is moving fast. */
 const HURRY_MS = 100;
+const DONE = Promise.resolve();
 
 /** What a local queue needs of the line. Each caller brings its own, since that outlives the queues. */
 export interface Host<S> extends Folder {
@@ -80,10 +82,10 @@ interface Use {
 }
 
 export class LocalQueue<S> {
+  readonly claim: Claim;
   /** That of the caller who was first when the last pursuit began. An earlier one's may have been destroyed since. */
   #host: Host<S>;
   readonly #neighbours: Neighbours;
-  readonly #claim: Claim;
   readonly #options: QueueOptions;
   readonly #onIdle: () => void;
   readonly #callers = new Set<Caller<S>>();
@@ -111,7 +113,7 @@ export class LocalQueue<S> {
   ) {
     this.#host = host;
     this.#neighbours = neighbours;
-    this.#claim = claim;
+    this.claim = claim;
     this.#options = options;
     this.#onIdle = onIdle;
     this.#entryId = options.entryId;
@@ -127,7 +129,7 @@ export class LocalQueue<S> {
    * by id, since an entry whose reply was lost has yet to learn its name.
    */
   queued(waiting: ReadonlySet<string>, mode?: Claim['mode']): Wait[] {
-    if (this.#options.isTry || (mode && mode !== this.#claim.mode)) return [];
+    if (this.#options.isTry || (mode && mode !== this.claim.mode)) return [];
     const waitsInView = (entry: Entry | undefined): boolean => entry !== undefined && waiting.has(entry.id);
     const heads = this.#host.policy.onlyOrders ? [...this.#held].filter(([entry]) => waitsInView(entry)) : [];
     const placed = [...this.#callers].filter(({ wait }, i) =>
@@ -143,7 +145,7 @@ export class LocalQueue<S> {
       this.#hurry = this.#now() - host.grantedAtMs < HURRY_MS;
       this.#callers.add(caller);
       caller.stopListening = wait.onLeave((reason) => this.#leave(caller, reason));
-      if (this.#claim.mode === 'shared') for (const entry of this.#held.keys()) this.#handOn(entry, JOIN_MS);
+      if (this.claim.mode === 'shared') for (const entry of this.#held.keys()) this.#handOn(entry, JOIN_MS);
       this.#advance();
       if (!this.#callers.has(caller)) return;
       this.#recount();
@@ -158,9 +160,9 @@ export class LocalQueue<S> {
 
   /** Makes sure that there are pursuits exactly when they are needed. */
   #advance(): void {
-    const isHeldHere = this.#claim.mode === 'exclusive' && this.#held.size > 0;
+    const isHeldHere = this.claim.mode === 'exclusive' && this.#held.size > 0;
     const wanted = isHeldHere ? 0 : Math.min(this.#callers.size, this.#width);
-    while (this.#pursuits.length < wanted) this.#startPursuit();
+    while (this.#pursuits.length < wanted) detached(() => this.#startPursuit());
     if (this.#callers.size === 0 && this.#held.size === 0 && this.#pursuits.length === 0) this.#onIdle();
   }
 
@@ -185,7 +187,7 @@ export class LocalQueue<S> {
     };
     const onAdmitted = (entry: Entry, place: bigint): void => {
       end();
-      if (!pursuit.isBlocked && this.#claim.mode === 'permits')
+      if (!pursuit.isBlocked && this.claim.mode === 'permits')
         this.#width = Math.min(this.#width + 1, MAX_PURSUITS);
       this.#admit(entry, place);
     };
@@ -219,7 +221,7 @@ export class LocalQueue<S> {
       const id =
         this.#entryId ??
         withNotes(session.platform.uuid(), { ...host.policy.notes, isTry: this.#options.isTry });
-      const entry = (pursuit.entry = new Entry(host, session, this.#claim, id));
+      const entry = (pursuit.entry = new Entry(host, session, this.claim, id));
       this.#entryId = undefined;
       let place: bigint | undefined;
       try {
@@ -280,18 +282,16 @@ export class LocalQueue<S> {
     }
   }
 
-  readonly #released = async (entry: Entry): Promise<void> => {
+  readonly #released = (entry: Entry): Promise<void> => {
     const use = this.#held.get(entry);
     if (!use) return entry.discard();
-    if (--use.users > 0) return;
+    if (--use.users > 0) return DONE;
+    const { grants } = use;
+    const retire = (): Promise<void> => (use.grants > grants ? DONE : this.#retire(entry));
     if (entry.claim.mode !== 'shared') this.#handOn(entry, HAND_OFF_MS);
-    else if (use.grants > 1 && use.grants < MAX_GRANTS) {
-      // Callers who were admitted together tend to leave together, and to come straight back.
-      const { grants } = use;
-      await afterContinuations();
-      if (use.grants > grants) return;
-    }
-    if (use.users === 0) await this.#retire(entry);
+    // Callers who were admitted together tend to leave together, and to come straight back.
+    else if (grants > 1 && grants < MAX_GRANTS) return afterContinuations().then(retire);
+    return retire();
   };
 
   #retire(entry: Entry): Promise<void> {
@@ -324,7 +324,7 @@ export class LocalQueue<S> {
     const { limits, id: holdId } = wait.call;
     const { site, policy } = this.#host;
     if (diagnostics.wait.isHeard() && !policy.onlyOrders && limits.timeoutMs !== 'once') {
-      const { mode } = this.#claim;
+      const { mode } = this.claim;
       const { runtime, path } = site;
       diagnostics.wait({ client: runtime.settings.name, path, mode, holdId, label: limits.label }, runtime);
     }

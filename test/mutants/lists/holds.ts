@@ -68,7 +68,7 @@ export const HOLDS: readonly Mutant[] = [
   {
     name: 'a drain does not wait for a write that began in it',
     file: 'client/wait.ts',
-    from: 'if (this.#isUsers && this.#site.runtime.drain.calls.has(this))',
+    from: 'if (this.#isUsers && runtime.drain.calls.has(this))',
     to: 'if (false)',
     test: 'contract/drain',
     named: 'on ZooKeeper.*sent during',
