@@ -1,4 +1,4 @@
-/** Lists the examples, or runs one: `npm run example -- [name] [--real] [--java] [--trace] [--tree]`. */
+/** Lists the examples, or runs one: `npm run example -- [name] [--real] [--java] [--without] [--trace] [--tree]`. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { ConnectionError } from 'zookeeper-concurrent';
 import { isUnavailable } from './support/ensemble.js';
 import { showTrace } from './support/trace/show.js';
+import { withoutPrimitive } from './without.js';
 
 const SIDE_BY_SIDE: Record<string, string> = {
   'reentrant-lock': 'Three tellers pay into one account',
@@ -35,7 +36,7 @@ const rows = (examples: Record<string, string>): string =>
     .map(([name, summary]) => `  ${name.padEnd(28)}${summary}`)
     .join('\n');
 
-const USAGE = `Usage: npm run example -- <name> [--real] [--java] [--trace] [--tree]
+const USAGE = `Usage: npm run example -- <name> [--real] [--java] [--without] [--trace] [--tree]
 
 Side by side with Java, on the embedded ensemble:
 ${rows(SIDE_BY_SIDE)}
@@ -45,6 +46,7 @@ ${rows(PROGRAMS)}
 
   --real              Start a real ZooKeeper in place of the embedded ensemble
   --java              Run the Java version too (JDK 17 or later), and show both outputs
+  --without           Take the primitive out of a pair, and see it go wrong
   --trace             Show the znodes made, the versions compared and the watches fired
   --tree              The same, with the znodes after each step and who watches which
   --full              With either of those, show the middle of long stretches too
@@ -58,7 +60,7 @@ function readArguments() {
   const flag = { type: 'boolean' } as const;
   try {
     return parseArgs({
-      options: { real: flag, java: flag, trace: flag, tree: flag, full: flag, help: flag },
+      options: { real: flag, java: flag, without: flag, trace: flag, tree: flag, full: flag, help: flag },
       allowPositionals: true,
     });
   } catch (error) {
@@ -108,11 +110,14 @@ async function main(): Promise<void> {
     throw new Stop(
       `${view} follows one process, and ${name} starts several. NODE_DEBUG=zookeeper-concurrent traces them all.`,
     );
+  if (isProgram && values.without) throw new Stop(`--without is for the pairs, and ${name} is not one.`);
 
   const ownEnsemble = isProgram || values.real ? 'a real ZooKeeper' : 'the embedded ensemble';
   console.log(`${name}, on ${process.env.ZOOKEEPER_CONNECT || ownEnsemble}\n`);
 
-  const script = new URL(`${name}/main.ts`, import.meta.url);
+  const broken = values.without ? withoutPrimitive(name) : undefined;
+  if (broken) console.log(`${broken.warning}\n`);
+  const script = broken?.script ?? new URL(`${name}/main.ts`, import.meta.url);
   if (values.java) await compare(script, values.real ? ['--real'] : []);
   else if (view) await showTrace(values, () => import(script.href));
   else await import(script.href);

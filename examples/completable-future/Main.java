@@ -2,6 +2,7 @@
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 
@@ -10,8 +11,10 @@ public class Main {
       Map.of("acme", new CompletableFuture<>(), "bolt", new CompletableFuture<>(), "crank", new CompletableFuture<>());
 
   public static void main(String[] args) throws Exception {
-    new Thread(() -> quotes.get("acme").complete(120)).start();
-    new Thread(() -> quotes.get("bolt").completeExceptionally(new Exception("out of stock"))).start();
+    var suppliers = Executors.newScheduledThreadPool(2);
+    suppliers.schedule(() -> quotes.get("acme").complete(120), 100, TimeUnit.MILLISECONDS);
+    suppliers.schedule(() -> quotes.get("bolt").completeExceptionally(new Exception("out of stock")), 100, TimeUnit.MILLISECONDS);
+    suppliers.shutdown();
 
     System.out.println("acme asks " + quotes.get("acme").get());
     try {

@@ -1,4 +1,5 @@
 // A customer waits for three quotes. One supplier answers, one fails, and one is too slow and is cancelled.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { CompletableFuture, ExecutionError, TimeoutError, TimeUnit, type Client } from 'zookeeper-concurrent';
 import { openEnsemble } from '../support/ensemble.js';
 
@@ -8,8 +9,8 @@ const quoteOf = async (supplier: string) => quote(await ensemble.connect(supplie
 await using ensemble = await openEnsemble();
 const zk = await ensemble.connect('customer');
 const suppliers = Promise.all([
-  quoteOf('acme').then((own) => own.complete(120)),
-  quoteOf('bolt').then((own) => own.completeExceptionally(new Error('out of stock'))),
+  sleep(100).then(async () => (await quoteOf('acme')).complete(120)),
+  sleep(100).then(async () => (await quoteOf('bolt')).completeExceptionally(new Error('out of stock'))),
 ]);
 
 console.log(`acme asks ${await quote(zk, 'acme').get()}`);

@@ -11,6 +11,7 @@ public class Main {
 
   static int migrate(String name) {
     System.out.println("running " + name);
+    try { Thread.sleep(300); } catch (InterruptedException error) { throw new IllegalStateException(error); }
     return 1200;
   }
 

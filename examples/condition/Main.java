@@ -1,6 +1,7 @@
 // A cook hands dishes to a waiter through a hatch that has room for one.
 import java.util.List;
 import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.ReentrantLock;
 
@@ -16,7 +17,8 @@ public class Main {
     void put(String next) throws InterruptedException {
       lock.lock();
       try {
-        while (dish != null) emptied.await();
+        while (dish != null)
+          if (!emptied.await(1, TimeUnit.MINUTES)) { System.out.println("cook throws away " + next); return; }
         dish = next;
         System.out.println("cook puts " + next);
         filled.signal();
@@ -28,7 +30,8 @@ public class Main {
     void take() throws InterruptedException {
       lock.lock();
       try {
-        while (dish == null) filled.await();
+        while (dish == null)
+          if (!filled.await(1, TimeUnit.MINUTES)) { System.out.println("waiter leaves with nothing"); return; }
         System.out.println("waiter takes " + dish);
         dish = null;
         emptied.signal();
@@ -39,7 +42,10 @@ public class Main {
   }
 
   static Void cook(Hatch hatch) throws InterruptedException {
-    for (String dish : MENU) hatch.put(dish);
+    for (String dish : MENU) {
+      Thread.sleep(100); // Cooking takes longer than serving.
+      hatch.put(dish);
+    }
     return null;
   }
 

@@ -1,5 +1,6 @@
 // A cook hands dishes to a waiter through a hatch that has room for one.
-import { ReentrantLock, type Client, type Condition } from 'zookeeper-concurrent';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ReentrantLock, TimeUnit, type Client, type Condition } from 'zookeeper-concurrent';
 import { openEnsemble } from '../support/ensemble.js';
 
 const MENU = ['soup', 'fish', 'cake'];
@@ -18,7 +19,8 @@ class Hatch {
 
   put(next: string): Promise<void> {
     return this.lock.withLock(async () => {
-      while (await this.zk.exists('/dish')) await this.emptied.await();
+      while (await this.zk.exists('/dish'))
+        if (!(await this.emptied.await(1, TimeUnit.MINUTES))) return console.log(`cook throws away ${next}`);
       await this.zk.create('/dish', next);
       console.log(`cook puts ${next}`);
       await this.filled.signal();
@@ -28,7 +30,8 @@ class Hatch {
   take(): Promise<void> {
     return this.lock.withLock(async () => {
       let dish;
-      while (!(dish = await this.zk.getData('/dish'))) await this.filled.await();
+      while (!(dish = await this.zk.getData('/dish')))
+        if (!(await this.filled.await(1, TimeUnit.MINUTES))) return console.log('waiter leaves with nothing');
       console.log(`waiter takes ${dish.data.toString()}`);
       await this.zk.delete('/dish');
       await this.emptied.signal();
@@ -38,7 +41,10 @@ class Hatch {
 
 async function cook(): Promise<void> {
   const hatch = new Hatch(await ensemble.connect('cook'));
-  for (const dish of MENU) await hatch.put(dish);
+  for (const dish of MENU) {
+    await sleep(100); // Cooking takes longer than serving.
+    await hatch.put(dish);
+  }
 }
 
 async function waiter(): Promise<void> {

@@ -7,9 +7,12 @@ import java.util.stream.Stream;
 public class Main {
   static final CountDownLatch configured = new CountDownLatch(1);
   static final CountDownLatch up = new CountDownLatch(3);
+  static String configuration;
 
   static Void service(String name) throws InterruptedException {
     configured.await();
+    if (configuration == null) System.out.println(name + " starts with no configuration");
+    Thread.sleep(100); // It takes a while to start.
     up.countDown();
     return null;
   }
@@ -23,6 +26,7 @@ public class Main {
     System.out.println("services to go: " + up.getCount());
 
     System.out.println("publishing the configuration");
+    configuration = "port=8080";
     configured.countDown();
     up.await();
     System.out.println("services to go: " + up.getCount());

@@ -11,12 +11,13 @@ public class Main {
   static final CyclicBarrier endOfRound = new CyclicBarrier(PLAYERS.size(), Main::printScores);
 
   static void printScores() {
-    var board = PLAYERS.stream().map(name -> name + " " + scores.get(name)).toList();
+    var board = PLAYERS.stream().map(name -> name + " " + scores.getOrDefault(name, 0)).toList();
     System.out.println(String.join(", ", board));
   }
 
   static Void player(String name) throws Exception {
     for (int round = 1; round <= 3; round++) {
+      if (name.equals("chloe")) Thread.sleep(100); // She thinks before she plays.
       scores.put(name, round * (PLAYERS.indexOf(name) + 1));
       endOfRound.await();
     }

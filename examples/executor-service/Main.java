@@ -4,9 +4,14 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicLong;
 
 public class Main {
-  static int countWords(String letter) {
+  static final AtomicLong readings = new AtomicLong();
+
+  static int countWords(String letter) throws InterruptedException {
+    readings.incrementAndGet();
+    Thread.sleep(100);
     if (letter.isEmpty()) throw new IllegalArgumentException("the letter is blank");
     return letter.split(" ").length;
   }
@@ -24,5 +29,6 @@ public class Main {
       }
     }
     office.shutdown();
+    System.out.println("letters read: " + readings.get());
   }
 }

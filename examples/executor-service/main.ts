@@ -1,8 +1,11 @@
 // Two clerks count the words of three letters. One letter is blank, and its job fails.
-import { ExecutionError, ExecutorService, UnrecoverableError } from 'zookeeper-concurrent';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { AtomicLong, ExecutionError, ExecutorService, UnrecoverableError } from 'zookeeper-concurrent';
 import { openEnsemble } from '../support/ensemble.js';
 
-function countWords(letter: string): number {
+async function countWords(letter: string): Promise<number> {
+  await readings.incrementAndGet();
+  await sleep(100);
   // Any other error would have the job tried again.
   if (letter === '') throw new UnrecoverableError('the letter is blank');
   return letter.split(' ').length;
@@ -11,6 +14,7 @@ function countWords(letter: string): number {
 await using ensemble = await openEnsemble();
 const officeFor = async (name: string) =>
   new ExecutorService<string, number>(await ensemble.connect(name), '/office');
+const readings = new AtomicLong(await ensemble.connect('tally'), '/readings');
 const shutdown = new AbortController();
 const clerks = ['ann', 'ben'].map(async (name) =>
   (await officeFor(name)).work(countWords, { signal: shutdown.signal }),
@@ -30,3 +34,4 @@ for (const future of futures) {
 }
 shutdown.abort();
 await Promise.all(clerks);
+console.log(`letters read: ${await readings.get()}`);

@@ -10,24 +10,27 @@ public class Main {
   static int checking = 100;
   static int savings = 0;
 
-  static void clerk() {
+  static Void clerk() throws InterruptedException {
     for (int i = 0; i < 10; i++) {
       books.writeLock().lock();
       try {
         checking -= 7;
+        Thread.sleep(20); // The money is on its way.
         savings += 7;
       } finally {
         books.writeLock().unlock();
       }
     }
+    return null;
   }
 
-  static String auditor(String name) {
+  static String auditor(String name) throws InterruptedException {
     Set<Integer> totals = new TreeSet<>();
-    for (int i = 0; i < 10; i++) {
+    for (int saved = 0; saved < 70; Thread.sleep(10)) {
       books.readLock().lock(); // The auditors do not wait for each other.
       try {
-        totals.add(checking + savings);
+        saved = savings;
+        totals.add(saved + checking);
       } finally {
         books.readLock().unlock();
       }

@@ -1,4 +1,5 @@
 // Auditors add up two accounts while a clerk moves money between them. None sees a transfer half done.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ReentrantReadWriteLock, type Client } from 'zookeeper-concurrent';
 import { openEnsemble } from '../support/ensemble.js';
 
@@ -10,6 +11,7 @@ async function clerk(): Promise<void> {
   for (let i = 0; i < 10; i++) {
     await books.writeLock().withLock(async () => {
       await zk.setData('/checking', String((await read(zk, '/checking')) - 7));
+      await sleep(20); // The money is on its way.
       await zk.setData('/savings', String((await read(zk, '/savings')) + 7));
     });
   }
@@ -19,13 +21,14 @@ async function auditor(name: string): Promise<string> {
   const zk = await ensemble.connect(name);
   const books = new ReentrantReadWriteLock(zk, '/books');
   const totals = new Set<number>();
-  for (let i = 0; i < 10; i++) {
+  for (let saved = 0; saved < 70; await sleep(10)) {
     // The auditors do not wait for each other.
     await books.readLock().withLock(async () => {
-      totals.add((await read(zk, '/checking')) + (await read(zk, '/savings')));
+      saved = await read(zk, '/savings');
+      totals.add(saved + (await read(zk, '/checking')));
     });
   }
-  return `${name} saw the totals [${[...totals].join(', ')}]`;
+  return `${name} saw the totals [${[...totals].sort((a, b) => a - b).join(', ')}]`;
 }
 
 await using ensemble = await openEnsemble();

@@ -1,5 +1,5 @@
 // Three tellers pay into one account. A deposit reads and then writes, so without the lock some would be lost.
-import java.util.List;
+import java.util.concurrent.Executors;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.Stream;
 
@@ -17,27 +17,31 @@ public class Main {
       }
     }
 
-    void deposit(int amount) {
+    void deposit(int amount) throws InterruptedException {
       lock.lock();
       try {
-        balance = balance() + amount; // balance() re-enters the lock.
+        int next = balance() + amount; // balance() re-enters the lock.
+        Thread.sleep(10); // The teller counts the notes.
+        balance = next;
       } finally {
         lock.unlock();
       }
     }
   }
 
-  static void teller(Account account, int amount) {
+  static Void teller(Account account, int amount) throws InterruptedException {
     for (int i = 0; i < 10; i++) account.deposit(amount);
+    return null;
   }
 
-  public static void main(String[] args) throws InterruptedException {
+  public static void main(String[] args) throws Exception {
     Account account = new Account();
     System.out.println("opening balance: " + account.balance());
 
-    List<Thread> tellers = Stream.of(1, 10, 100).map(amount -> new Thread(() -> teller(account, amount))).toList();
-    tellers.forEach(Thread::start);
-    for (Thread teller : tellers) teller.join();
+    var pool = Executors.newCachedThreadPool();
+    var tellers = Stream.of(1, 10, 100).map(amount -> pool.submit(() -> teller(account, amount))).toList();
+    pool.shutdown();
+    for (var teller : tellers) teller.get();
 
     System.out.println("closing balance: " + account.balance());
     System.out.println("still locked: " + account.lock.isLocked());

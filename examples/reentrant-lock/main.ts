@@ -1,4 +1,5 @@
 // Three tellers pay into one account. A deposit reads and then writes, so without the lock some would be lost.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ReentrantLock, type Client } from 'zookeeper-concurrent';
 import { openEnsemble } from '../support/ensemble.js';
 
@@ -19,6 +20,7 @@ class Account {
   deposit(amount: number): Promise<void> {
     return this.lock.withLock(async () => {
       const balance = (await this.balance()) + amount; // balance() re-enters the lock.
+      await sleep(10); // The teller counts the notes.
       await this.zk.setData('/balance', String(balance));
     });
   }

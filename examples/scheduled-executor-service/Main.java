@@ -11,10 +11,12 @@ public class Main {
     CountDownLatch rounds = new CountDownLatch(3);
     Runnable round = () -> {
       long left = rounds.getCount();
-      if (left > 0) System.out.println("round " + (4 - left) + ": all is well");
+      if (left == 0) return;
+      System.out.println("round " + (4 - left) + ": all is well");
+      try { Thread.sleep(100); } catch (InterruptedException error) { return; } // The walk.
       rounds.countDown();
     };
-    ScheduledFuture<?> beat = watchmen.scheduleAtFixedRate(round, 0, 100, TimeUnit.MILLISECONDS);
+    ScheduledFuture<?> beat = watchmen.scheduleAtFixedRate(round, 0, 150, TimeUnit.MILLISECONDS);
 
     rounds.await();
     System.out.println("the beat is ended: " + beat.cancel(false));
