@@ -29,6 +29,7 @@ public class Main {
     var pool = Executors.newCachedThreadPool();
     var coach = pool.submit(() -> visit("coach", 2)); // It waits for room.
     pool.shutdown();
+    Thread.sleep(100);
     System.out.println("bus leaves");
     spaces.release(2);
     coach.get();

@@ -1,4 +1,5 @@
 // A car park has three spaces, and a bus needs two. Whoever does not fit gives up, or waits.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Semaphore, TimeUnit } from 'zookeeper-concurrent';
 import { openEnsemble } from '../support/ensemble.js';
 
@@ -26,6 +27,7 @@ await tryToPark('lorry', 2);
 await tryToPark('car', 1);
 
 const coach = visit('coach', 2); // It waits for room.
+await sleep(100);
 console.log('bus leaves');
 await bus.release(2); // Unlike Java's, these permits have a holder: only it, or its crash, returns them.
 await coach;
