@@ -84,17 +84,19 @@ export class WatchRegistry {
   dispatch(type: NodeEventType, path: string): void {
     const { data, children, tree } = this.#watches;
     const isOfChildren = type === 'NodeChildrenChanged';
-    const fired = [
-      isOfChildren ? undefined : data.get(path),
-      isOfChildren || type === 'NodeDeleted' ? children.get(path) : undefined,
-    ].filter((watch) => watch !== undefined);
-    for (const watch of fired) watch.armed = false;
+    const followers = new Set<Follower>();
+    const fire = (watch: Watch | undefined): void => {
+      if (!watch) return;
+      if (watch.kind !== 'tree') watch.armed = false;
+      for (const follower of watch.followers) followers.add(follower);
+    };
+    if (!isOfChildren) fire(data.get(path));
+    if (isOfChildren || type === 'NodeDeleted') fire(children.get(path));
     for (let above = path; tree.size > 0 && !isOfChildren; above = parentOf(above)) {
-      if (tree.has(above)) fired.push(tree.get(above)!);
+      fire(tree.get(above));
       if (above === '/') break;
     }
-    for (const follower of new Set(fired.flatMap((watch) => [...watch.followers])))
-      follower.notified(type, path);
+    for (const follower of followers) follower.notified(type, path);
   }
 
   #watch(kind: Watch['kind'], path: string): Watch {

@@ -24,7 +24,10 @@ interface JuteRecord {
 
 /** The frame's length, the request id and the operation. */
 const HEADER_BYTES = 12;
-const END_OF_MULTI = new protocol.MultiHeader(-1, true, -1);
+const END_OF_MULTI = encoded(new protocol.MultiHeader(-1, true, -1));
+const STEP_HEADERS = new Map<number, JuteRecord>(
+  Object.values(OP).map((op) => [op, encoded(new protocol.MultiHeader(op, false, -1))]),
+);
 const encodedAcls = new WeakMap<readonly Acl[], JuteRecord[]>();
 
 export function requestFrame(xid: number, request: Request): Buffer {
@@ -110,7 +113,7 @@ function multiRecords(writes: readonly Write[]): JuteRecord[] {
   const records: JuteRecord[] = [];
   for (const write of writes) {
     const op = write.op === 'create' ? createOp(write, OP.create) : OP[write.op];
-    records.push(new protocol.MultiHeader(op, false, -1), writeRecord(write));
+    records.push(STEP_HEADERS.get(op)!, writeRecord(write));
   }
   records.push(END_OF_MULTI);
   return records;
@@ -118,7 +121,7 @@ function multiRecords(writes: readonly Write[]): JuteRecord[] {
 
 /** Both reads have the same fields. */
 function readRecords({ op, path }: Read): JuteRecord[] {
-  return [new protocol.MultiHeader(OP[op], false, -1), new protocol.GetDataRequest(path, false)];
+  return [STEP_HEADERS.get(OP[op])!, new protocol.GetDataRequest(path, false)];
 }
 
 function createOp({ mode }: Create, otherwise: number): number {
@@ -165,7 +168,10 @@ function encoded(record: JuteRecord): JuteRecord {
 }
 
 function raw(bytes: Buffer): JuteRecord {
-  return { byteLength: () => bytes.length, serialize: (buffer, offset) => bytes.copy(buffer, offset) };
+  return {
+    byteLength: () => bytes.length,
+    serialize: (buffer, offset) => (buffer.set(bytes, offset), bytes.length),
+  };
 }
 
 function aclRecord({ scheme, id, permissions }: Acl): JuteRecord {
