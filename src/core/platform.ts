@@ -51,6 +51,11 @@ export abstract class Platform {
     nextTurn(callback);
   }
 
+  /** Whether a traced call may begin. A simulation leaves one unanswered to get out of a caller's busy loop. */
+  admitsCall(): boolean {
+    return true;
+  }
+
   /** Resolves after the delay, or on `stop`. */
   async sleep(delayMs: number, stop: Cancellation): Promise<void> {
     let undo = noop;
@@ -92,6 +97,11 @@ class SystemPlatform extends Platform {
 }
 
 export const SYSTEM: Platform = new SystemPlatform();
+
+/** For the one sleep that has no client. It is set while a simulated scenario's code is running. */
+export const simulation: {
+  sleep?: ((delayMs: number, wake: () => void, fail: (error: unknown) => void) => Undo) | undefined;
+} = {};
 
 /** These order work and take no time, so they run although a test has faked the timers. */
 export const nextTick: (callback: () => void) => void = real(process, 'nextTick');

@@ -1,6 +1,6 @@
 import { checkNumber, checkOptions, wanted } from './arguments.js';
 import { onAbort } from './cancellation.js';
-import { SYSTEM } from './platform.js';
+import { simulation, SYSTEM } from './platform.js';
 import { checkSignal, type AbortOptions } from './signal.js';
 import { noop } from './undo.js';
 
@@ -96,7 +96,8 @@ export class TimeUnit {
     let stopListening = noop;
     try {
       await new Promise<void>((resolve, reject) => {
-        stopTimer = SYSTEM.after((duration * this.#nanos) / 1e6, resolve);
+        const delayMs = (duration * this.#nanos) / 1e6;
+        stopTimer = simulation.sleep?.(delayMs, resolve, reject) ?? SYSTEM.after(delayMs, resolve);
         if (signal) stopListening = onAbort(signal, () => reject(signal.reason));
       });
     } finally {

@@ -3,9 +3,12 @@
 /// <reference types="node" preserve="true" />
 
 /**
- * Ensembles for tests: one in memory, and a real one.
+ * Ensembles for tests: one in memory, a real one, and a simulated one that explores orders and faults.
  *
  * @packageDocumentation
  */
+export type { Fault } from './explore/blows.js';
+export { ExplorationError, explore, type ExploreOptions } from './explore/explore.js';
+export type { World } from './explore/world.js';
 export { MemoryEnsemble } from './memory-ensemble.js';
 export { startZooKeeper, type ZooKeeperServer } from './start-zookeeper.js';

@@ -1,0 +1,192 @@
+/** One run of a scenario, from its seed to a verdict. */
+import { inspect } from 'node:util';
+import { checkFunction, checkNumber, wanted } from '../../core/arguments.js';
+import { callersContext } from '../../core/context.js';
+import { fieldOf } from '../../core/describe.js';
+import { listen } from '../../core/diagnostics.js';
+import { simulation, SYSTEM } from '../../core/platform.js';
+import { noop, type Undo } from '../../core/undo.js';
+import type { Fault } from './blows.js';
+import { HangReport } from './hang-report.js';
+import { Outside } from './outside.js';
+import { Stage } from './stage.js';
+import type { Ending } from './virtual-time.js';
+import type { World } from './world.js';
+
+const HOUR_MS = 3_600_000;
+/** A scenario that polls would take minutes of real time to reach the hour. */
+const MOST_EVENTS = 200_000;
+const MOST_READINGS_AT_ONE_MOMENT = 1_000_000;
+/** How long, in real time, a run that is stuck is given to be woken by what it has started outside. */
+const REAL_PATIENCE_MS = 250;
+const TRACE_LINES = 60;
+const ONLY_SIMULATED = "Only the library's calls and world.sleep are simulated";
+
+export interface Failure {
+  /** Completes the sentence "The run …". */
+  readonly summary: string;
+  readonly cause: unknown;
+  /** The trace, and for a hang who waits for what. */
+  readonly details: string;
+}
+
+export interface Verdict {
+  readonly failure: Failure | undefined;
+  readonly hadCrash: boolean;
+  /** Whether all that is wrong is that the scenario used a client that had crashed, and so died with it. */
+  readonly diedInCrash: boolean;
+}
+
+export class Run {
+  readonly #stage: Stage;
+  readonly #outside: Outside;
+  readonly #stopListening: Undo;
+  #failure: Failure | undefined;
+  #diedInCrash = false;
+  #isOver = false;
+  #readings = { atMs: 0, count: 0 };
+
+  constructor(seed: number, faults: readonly Fault[]) {
+    const stage = new Stage(seed, faults, (what) => this.#fail(`is in a busy loop: ${what}`));
+    this.#stage = stage;
+    this.#outside = new Outside(seed);
+    this.#stopListening = listen((message, { platform }) => {
+      const process = stage.processOf(platform);
+      if (process && this.#mayGoOn()) process.hear(message);
+    });
+    stage.time.onBurst = () => {
+      const letIn = this.#outside.shutOut();
+      simulation.sleep = (ms, wake, fail) => (this.#isOver ? noop : stage.sleep(ms, wake, fail));
+      return () => {
+        simulation.sleep = undefined;
+        letIn();
+      };
+    };
+  }
+
+  async play(scenario: (world: World) => unknown): Promise<Verdict> {
+    const stage = this.#stage;
+    const inCallersContext = callersContext();
+    const begin = async (): Promise<void> => void (await scenario(this.#world()));
+    let hasEnded = false;
+    stage.time.exactlyAfter(0, () => {
+      inCallersContext(begin).then(
+        () => (hasEnded = this.#mayGoOn()),
+        (error: unknown) => {
+          if (!this.#mayGoOn()) return;
+          this.#diedInCrash = this.#isOfCrash(error);
+          this.#fail(`threw ${inWords(error)}`, { cause: error });
+        },
+      );
+    });
+    const ending = await stage.time.run(
+      HOUR_MS,
+      () => hasEnded || this.#isOver || stage.events > MOST_EVENTS,
+      (error) => {
+        if (!this.#isOfCrash(error)) this.#fail(`left an error unhandled: ${inWords(error)}`, { cause: error });
+      },
+    );
+    if (!hasEnded && !this.#isOver) await this.#explainHang(ending);
+    await this.#end();
+    const hadCrash = stage.processes.some(({ crashed }) => crashed.cancelled);
+    return { failure: this.#failure, hadCrash, diedInCrash: this.#diedInCrash };
+  }
+
+  #world(): World {
+    const stage = this.#stage;
+    const { time } = stage;
+    const simulated = async <T>(work: () => Promise<T>): Promise<T> => {
+      if (this.#mayGoOn()) return work();
+      // What is left of a run is dropped where it stands, but a world that was kept for later is a mistake.
+      if (this.#failure || this.#outside.isShutOut) return new Promise(noop);
+      throw new Error('the run that this world belongs to has ended');
+    };
+    return {
+      connect: (options) => simulated(() => stage.connect(options)),
+      sleep: (ms) =>
+        simulated(() => {
+          if (checkNumber('ms', ms) < 0) throw new RangeError(wanted('ms', '0 or more', ms));
+          return new Promise((resolve, reject) => stage.sleep(ms, resolve, reject));
+        }),
+      withoutFaults: (fn) =>
+        simulated(() => {
+          checkFunction('fn', fn);
+          return stage.saboteur.truce(fn);
+        }),
+      now: () => this.#readClock(),
+      random: () => time.random(),
+      log: (text) => {
+        if (typeof text !== 'string') throw new TypeError(wanted('text', 'a string', text));
+        stage.note('scenario', text);
+      },
+    };
+  }
+
+  #readClock(): number {
+    const { nowMs } = this.#stage.time;
+    if (this.#readings.atMs !== nowMs) this.#readings = { atMs: nowMs, count: 0 };
+    if (++this.#readings.count <= MOST_READINGS_AT_ONE_MOMENT) return nowMs;
+    throw new Error('world.now() is being read in a busy loop, but time passes only while the scenario awaits');
+  }
+
+  /** Code of the run's that runs outside its steps was woken by something real, at a moment that no seed decides. */
+  #mayGoOn(): boolean {
+    if (!this.#isOver && !this.#outside.isShutOut) this.#failAsReal('awaited', this.#outside.started());
+    return !this.#isOver;
+  }
+
+  #isOfCrash(error: unknown): boolean {
+    return this.#stage.processes.some(({ crashed }) => crashed.cancelled && crashed.reason === error);
+  }
+
+  async #explainHang(ending: Ending): Promise<void> {
+    const { processes, sleeps, recorder } = this.#stage;
+    const report = new HangReport(processes, sleeps, recorder);
+    const deadlock = report.deadlock();
+    if (deadlock) return this.#fail(`hangs in a deadlock: ${deadlock}`, { report });
+    if (this.#outside.wasUsed) await new Promise<void>((resolve) => SYSTEM.shortly(REAL_PATIENCE_MS, resolve));
+    const pending = this.#outside.pending();
+    if (pending.length > 0) return this.#failAsReal('hangs, and seems to await', pending, report);
+    if (ending === 'spinning') return this.#fail('is in a busy loop, with no time passing', { report });
+    const limit = ending === 'done' ? `${MOST_EVENTS} messages and sleeps` : 'an hour of virtual time';
+    const hint =
+      ending !== 'done' && report.waitsForUnknown()
+        ? `. It awaits a promise that nothing settles, or else real timers or I/O. ${ONLY_SIMULATED}`
+        : '';
+    this.#fail(`hangs: it has not ended after ${limit}${hint}`, { report });
+  }
+
+  #failAsReal(verb: string, started: readonly string[], report?: HangReport): void {
+    const list = started.slice(-3).map((each) => `\n  It started ${each}`);
+    this.#fail(`${verb} real timers or I/O. ${ONLY_SIMULATED}.${list.join('')}`, { report });
+  }
+
+  /** Only the first failure counts. */
+  #fail(summary: string, more: { cause?: unknown; report?: HangReport } = {}): void {
+    if (this.#isOver) return;
+    this.#isOver = true;
+    const trace = this.#stage.recorder.format(TRACE_LINES) || '(no client did anything)';
+    this.#failure = {
+      summary,
+      cause: 'cause' in more ? more.cause : new Error(`the run ${summary}`),
+      details: [`Trace:\n${trace}`, ...(more.report ? [String(more.report)] : [])].join('\n\n'),
+    };
+  }
+
+  async #end(): Promise<void> {
+    const stage = this.#stage;
+    let isClear = false;
+    this.#isOver = true;
+    stage.recorder.stop();
+    this.#stopListening();
+    stage.time.exactlyAfter(0, () => void stage.clear().then(() => (isClear = true)));
+    // The calls that the scenario left behind reject now, which is none of its fault.
+    await stage.time.run(HOUR_MS, () => isClear, noop);
+    this.#outside.stop();
+  }
+}
+
+function inWords(thrown: unknown): string {
+  const [name, message] = [fieldOf(thrown, 'name'), fieldOf(thrown, 'message')];
+  return typeof name === 'string' && typeof message === 'string' ? `${name}: ${message.trimEnd()}` : inspect(thrown);
+}
