@@ -62,6 +62,7 @@ export function traceCall<T>(
   const giver = subject.giver ?? subject;
   if (giver.isInCall) return run();
   const { platform, settings } = caller;
+  if (!platform.admitsCall()) return new Promise(() => {}) as T;
   const { kind, path } = subject;
   const startMs = platform.now();
   const call: CallMessage = {

@@ -84,7 +84,10 @@ export const BLOWS: Readonly<Record<Fault, (target: Target) => void>> = {
   drift({ time, victim, announce }) {
     const drift = MOST_DRIFT * (1 - time.random() ** 2);
     const isFast = time.dice.chance(0.5);
-    announce(victim.name, `its clock runs ${(100 * drift).toFixed(1)}% ${isFast ? 'fast' : 'slow'} from now on`);
+    announce(
+      victim.name,
+      `its clock runs ${(100 * drift).toFixed(1)}% ${isFast ? 'fast' : 'slow'} from now on`,
+    );
     victim.setRate(isFast ? 1 + drift : 1 - drift);
   },
 
@@ -97,7 +100,10 @@ export const BLOWS: Readonly<Record<Fault, (target: Target) => void>> = {
   refuse({ time, ensemble, victim, announce }) {
     const lengthMs = shortLength(time.dice, victim);
     announce(SERVERS, `a quota is full for ${lengthMs} ms`, lengthMs);
-    ensemble.refuse(({ op }) => (op === 'create' || op === 'setData' ? 'QUOTA_EXCEEDED' : undefined), lengthMs);
+    ensemble.refuse(
+      ({ op }) => (op === 'create' || op === 'setData' ? 'QUOTA_EXCEEDED' : undefined),
+      lengthMs,
+    );
   },
 
   lag({ time, ensemble, victim, server, announce }) {

@@ -57,14 +57,23 @@ const NEVER_PAST_A_CRASH =
 
 /** Gives them in one order, so that a seed means the same however they are listed. */
 function checkFaults(faults: unknown): Fault[] {
-  if (!Array.isArray(faults)) throw new TypeError(wanted('faults', "an array, such as ['cut', 'expire']", faults));
+  if (!Array.isArray(faults))
+    throw new TypeError(wanted('faults', "an array, such as ['cut', 'expire']", faults));
   for (const fault of faults as Fault[])
-    if (!FAULTS.includes(fault)) throw new TypeError(wantedText('a fault', `one of ${FAULTS.join(', ')}`, fault));
+    if (!FAULTS.includes(fault))
+      throw new TypeError(wantedText('a fault', `one of ${FAULTS.join(', ')}`, fault));
   return FAULTS.filter((fault) => faults.includes(fault));
 }
 
-function errorFor(seed: number, faults: readonly Fault[], { summary, cause, details }: Failure): ExplorationError {
+function errorFor(
+  seed: number,
+  faults: readonly Fault[],
+  { summary, cause, details }: Failure,
+): ExplorationError {
   const withFaults = faults.length > 0 ? `, faults: ['${faults.join("', '")}']` : '';
   const replay = `Replay it with { seed: ${seed}${withFaults} }.`;
-  return new ExplorationError(`The run with seed ${seed} ${summary}\n\n${replay}\n\n${details}`, { seed, cause });
+  return new ExplorationError(`The run with seed ${seed} ${summary}\n\n${replay}\n\n${details}`, {
+    seed,
+    cause,
+  });
 }

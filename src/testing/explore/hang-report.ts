@@ -47,13 +47,17 @@ export class HangReport {
       seen.add(wait);
       for (const next of this.#waits) {
         // A caller that merely queues beside its client's running function is not what that one waits for.
-        const blocks = next.isNested || (!next.waiter.runtime.drain.hasHolders && next.waiter !== wait.waiter);
+        const blocks =
+          next.isNested || (!next.waiter.runtime.drain.hasHolders && next.waiter !== wait.waiter);
         const circle = blocks && wait.holders.includes(next.waiter) && follow(next, [...trail, wait]);
         if (circle) return circle;
       }
       return undefined;
     };
-    const circle = this.#waits.reduce<ReturnType<typeof follow>>((found, wait) => found ?? follow(wait, []), undefined);
+    const circle = this.#waits.reduce<ReturnType<typeof follow>>(
+      (found, wait) => found ?? follow(wait, []),
+      undefined,
+    );
     const links = circle?.map(
       ({ waiter, path }, i) => `${waiter.name} holds ${circle.at(i - 1)!.path} and waits for ${path}`,
     );
@@ -75,7 +79,9 @@ export class HangReport {
     const sleeps = this.#sleeps.map(
       ({ process, untilMs }) => `${process?.name ?? 'the scenario'} sleeps until ${untilMs.toFixed(1)} ms`,
     );
-    const calls = this.#calls.map(({ client, text, atMs }) => `${client} is in ${text}, since ${atMs.toFixed(1)} ms`);
+    const calls = this.#calls.map(
+      ({ client, text, atMs }) => `${client} is in ${text}, since ${atMs.toFixed(1)} ms`,
+    );
     const lines = [calls, sleeps, [...new Set(waits)]].flatMap(shortened);
     if (lines.length === 0) lines.push('no call of the library is waiting, and no world.sleep');
     return ['Who waits for what:', ...lines.map((line) => `  ${oneLine(line)}`)].join('\n');
@@ -95,5 +101,7 @@ function pathsHeldBy({ holds }: SimulatedProcess): string[] {
 }
 
 function shortened(lines: readonly string[]): readonly string[] {
-  return lines.length > MOST_LINES ? [...lines.slice(0, MOST_LINES), `… ${lines.length - MOST_LINES} more`] : lines;
+  return lines.length > MOST_LINES
+    ? [...lines.slice(0, MOST_LINES), `… ${lines.length - MOST_LINES} more`]
+    : lines;
 }

@@ -28,7 +28,10 @@ export class Outside {
       if (type === 'PROMISE') {
         // Nothing can interrupt such a loop, and the test runner's timeout will never fire.
         if (++this.#promises === PROMISES_OF_A_BUSY_LOOP)
-          writeSync(2, `explore: seed ${seed} seems to loop with no time passing. Await world.sleep() in the loop.\n`);
+          writeSync(
+            2,
+            `explore: seed ${seed} seems to loop with no time passing. Await world.sleep() in the loop.\n`,
+          );
       } else if (type !== 'TickObject' && !(resource instanceof AsyncResource)) {
         const started = { type, resource };
         Error.captureStackTrace(started, init);

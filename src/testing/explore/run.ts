@@ -83,7 +83,8 @@ export class Run {
       HOUR_MS,
       () => hasEnded || this.#isOver || stage.events > MOST_EVENTS,
       (error) => {
-        if (!this.#isOfCrash(error)) this.#fail(`left an error unhandled: ${inWords(error)}`, { cause: error });
+        if (!this.#isOfCrash(error))
+          this.#fail(`left an error unhandled: ${inWords(error)}`, { cause: error });
       },
     );
     if (!hasEnded && !this.#isOver) await this.#explainHang(ending);
@@ -126,7 +127,9 @@ export class Run {
     const { nowMs } = this.#stage.time;
     if (this.#readings.atMs !== nowMs) this.#readings = { atMs: nowMs, count: 0 };
     if (++this.#readings.count <= MOST_READINGS_AT_ONE_MOMENT) return nowMs;
-    throw new Error('world.now() is being read in a busy loop, but time passes only while the scenario awaits');
+    throw new Error(
+      'world.now() is being read in a busy loop, but time passes only while the scenario awaits',
+    );
   }
 
   /** Code of the run's that runs outside its steps was woken by something real, at a moment that no seed decides. */
@@ -144,7 +147,8 @@ export class Run {
     const report = new HangReport(processes, sleeps, recorder);
     const deadlock = report.deadlock();
     if (deadlock) return this.#fail(`hangs in a deadlock: ${deadlock}`, { report });
-    if (this.#outside.wasUsed) await new Promise<void>((resolve) => SYSTEM.shortly(REAL_PATIENCE_MS, resolve));
+    if (this.#outside.wasUsed)
+      await new Promise<void>((resolve) => SYSTEM.shortly(REAL_PATIENCE_MS, resolve));
     const pending = this.#outside.pending();
     if (pending.length > 0) return this.#failAsReal('hangs, and seems to await', pending, report);
     if (ending === 'spinning') return this.#fail('is in a busy loop, with no time passing', { report });
@@ -188,5 +192,7 @@ export class Run {
 
 function inWords(thrown: unknown): string {
   const [name, message] = [fieldOf(thrown, 'name'), fieldOf(thrown, 'message')];
-  return typeof name === 'string' && typeof message === 'string' ? `${name}: ${message.trimEnd()}` : inspect(thrown);
+  return typeof name === 'string' && typeof message === 'string'
+    ? `${name}: ${message.trimEnd()}`
+    : inspect(thrown);
 }

@@ -60,7 +60,9 @@ export class Saboteur {
     try {
       if (this.#calmAtMs > time.nowMs)
         await new Promise<void>((resolve) => time.exactlyAt(this.#calmAtMs, resolve));
-      await time.until(() => processes.every(({ isAlive, client }) => !isAlive || client!.state === 'connected'));
+      await time.until(() =>
+        processes.every(({ isAlive, client }) => !isAlive || client!.state === 'connected'),
+      );
       return await fn();
     } finally {
       this.#truces--;
@@ -99,6 +101,12 @@ export class Saboteur {
       this.#calmAtMs = Math.max(this.#calmAtMs, time.nowMs + lengthMs + noticeMs);
     };
     this.#left--;
-    BLOWS[time.dice.pick(this.#faults)]({ time, ensemble, victim, server: this.#servers.get(victim)!, announce });
+    BLOWS[time.dice.pick(this.#faults)]({
+      time,
+      ensemble,
+      victim,
+      server: this.#servers.get(victim)!,
+      announce,
+    });
   }
 }
