@@ -41,12 +41,12 @@ export function traceCalls(object: object, caller: Caller, kind?: string, path?:
 function wrap(object: object, names: readonly string[], caller: Caller, subject: Subject): void {
   for (const name of names) {
     const own = Object.getOwnPropertyDescriptor(object, name);
-    if (typeof (object as Methods)[name] !== 'function' || own?.value?.name === traced.name) continue;
-    function traced(this: unknown, ...args: unknown[]): unknown {
+    if (typeof (object as Methods)[name] !== 'function') continue;
+    const traced = function (this: unknown, ...args: unknown[]): unknown {
       // Looked up at each call, since a test may replace it.
       const method = (own?.value ?? (Object.getPrototypeOf(object) as Methods)[name]) as Methods[string];
       return traceCall(caller, subject, name, args, () => method.apply(this, args));
-    }
+    };
     Object.defineProperty(object, name, { value: traced, configurable: true, writable: true });
   }
 }

@@ -4,6 +4,7 @@
  */
 import type { Request } from '../../../src/core/connection.js';
 import { listen, type Diagnostic } from '../../../src/core/diagnostics.js';
+import type { Platform } from '../../../src/core/platform.js';
 import { JANITOR } from '../ensemble.js';
 
 export interface Entry {
@@ -19,11 +20,11 @@ export class Journal implements Disposable {
   readonly entries: Entry[] = [];
   readonly #stop: () => void;
 
-  constructor() {
+  constructor(accepts: (platform: Platform) => boolean = () => true) {
     const unanswered = new Map<number, Entry>();
     let arrivals = 0;
-    this.#stop = listen((message, { sent }) => {
-      if (message.client === JANITOR) return;
+    this.#stop = listen((message, { platform, sent }) => {
+      if (message.client === JANITOR || !accepts(platform)) return;
       if (message.is === 'request') {
         Object.assign(unanswered.get(message.requestId) ?? {}, { message, arrival: ++arrivals });
         unanswered.delete(message.requestId);

@@ -24,7 +24,7 @@ const EVENTS = {
   NodeCreated: 'was created',
   NodeDeleted: 'was deleted',
   NodeDataChanged: 'has changed',
-  NodeChildrenChanged: 'has gained or lost a child',
+  NodeChildrenChanged: 'gained or lost a child',
 };
 const MODES = {
   persistent: '',
@@ -62,7 +62,7 @@ class Narrator {
   readonly #znodes: Znodes;
   /** Watches that were left out, so that their removal is too. */
   readonly #untold = new Set<string>();
-  readonly #last = new Map<string, Line>();
+  readonly #seen = new Map<string, Set<string>>();
   readonly #held = new Set<string>();
 
   constructor(entries: readonly Entry[]) {
@@ -74,18 +74,18 @@ class Narrator {
     if (message.is === 'output') return { is: 'output', client: '', texts: [message.text] };
     const line = message.is === 'request' ? this.#request(message, sent!) : this.#other(message);
     this.#znodes.apply(entry);
-    return (
-      line && this.#unlessRepeated(line.is === 'request' ? { ...line, tree: this.#znodes.draw() } : line)
-    );
+    if (message.is === 'call') this.#seen.delete(message.client);
+    if (!line || this.#isRepeat(line, sent)) return undefined;
+    return line.is === 'request' ? { ...line, tree: this.#znodes.draw() } : line;
   }
 
-  /** A primitive's first use reads its state twice. */
-  #unlessRepeated(line: Line): Line | undefined {
-    const last = this.#last.get(line.client);
-    this.#last.set(line.client, line);
-    const isRepeat =
-      line.is === 'request' && last?.texts.join() === line.texts.join() && last.answer === line.answer;
-    return isRepeat ? undefined : line;
+  /** Whether it is a read that finds what the call has found already, with no news in between. */
+  #isRepeat({ client, texts, answer }: Line, sent: Request | undefined): boolean {
+    const seen = this.#seen.get(client) ?? new Set();
+    const read = `${texts[0]} ${answer}`;
+    if (seen.has(read)) return true;
+    this.#seen.set(client, sent && 'watch' in sent ? seen.add(read) : new Set());
+    return false;
   }
 
   #other(message: Diagnostic): Line | undefined {
