@@ -23,6 +23,21 @@ export function isBookkeeping(path: string): boolean {
   return nameOf(path) === SCAFFOLD || RECEIPT.test(path) || PIN.test(path);
 }
 
+/** The library looks for these in case someone has resized or evicted, and mostly finds nothing. */
+export function isOptional(path: string): boolean {
+  return /\/(~state|~evict-[^/]*|turns)$/.test(path);
+}
+
+/** A look for something optional that is not there, or a try that only shows whether a folder has yet to be made. */
+export function isProbe(message: RequestMessage): boolean {
+  const { operation, path = '', mode } = message.steps?.[message.failedStep ?? 0] ?? message;
+  if (message.outcome === 'NODE_EXISTS') return mode === 'container';
+  return (
+    message.outcome === 'NO_NODE' &&
+    (operation === 'create' || operation === 'getChildren' || isOptional(path))
+  );
+}
+
 /** Gives nothing if all of it is bookkeeping. A multi with one step left stands for that step. */
 export function essenceOf<M extends SendMessage & Partial<RequestMessage>>(message: M): M | undefined {
   const { operation, path, steps, failedStep = -1 } = message;

@@ -2,7 +2,7 @@
 import { listen, type CallMessage, type Diagnostic } from '../core/diagnostics.js';
 import type { Platform } from '../core/platform.js';
 import type { Undo } from '../core/undo.js';
-import { essenceOf, withoutIds } from './essence.js';
+import { essenceOf, isProbe, withoutIds } from './essence.js';
 import { callInWords, inWords, oneLine } from './words.js';
 
 const KEPT = 4000;
@@ -92,6 +92,7 @@ function textOf(message: Entry['message']): string | undefined {
   if (message.is === 'note') return message.text;
   if (message.is === 'event') return `  ${withoutIds(inWords(message))}`;
   if (message.is !== 'send' && message.is !== 'request') return inWords(message);
+  if (message.is === 'request' && isProbe(message)) return undefined;
   const essence = essenceOf(message);
   return essence && `  ${withoutIds(inWords(essence))}${message.is === 'send' ? ' -> no reply yet' : ''}`;
 }

@@ -1,12 +1,12 @@
 /** Tells a journal in plain words, without the noise. The terminal and the docs' diagrams both show this. */
-import type { Request, Write } from '../../../src/core/connection.js';
-import type { Diagnostic, RequestMessage, Step } from '../../../src/core/diagnostics.js';
-import { nameOf, parentOf } from '../../../src/core/paths.js';
-import { essenceOf, isBookkeeping } from '../../../src/trace/essence.js';
-import { inLineOrder } from '../../../src/trace/words.js';
+import type { Request } from '../../../src/core/connection.js';
+import type { Diagnostic, RequestMessage } from '../../../src/core/diagnostics.js';
+import { nameOf } from '../../../src/core/paths.js';
+import { parseContender } from '../../../src/format/contender-name.js';
 import type { Entry } from './journal.js';
-import { isContender, shortData, shortPath } from './names.js';
-import { isOptional, Znodes } from './znodes.js';
+import { shortPath } from './names.js';
+import { Requests } from './requests.js';
+import { Znodes } from './znodes.js';
 
 export interface Line {
   /** A `note` is about the client alone. */
@@ -26,18 +26,6 @@ const EVENTS = {
   NodeDataChanged: 'has changed',
   NodeChildrenChanged: 'gained or lost a child',
 };
-const MODES = {
-  persistent: '',
-  container: '',
-  persistentSequential: ' (sequential)',
-  ephemeral: ' (ephemeral)',
-  ephemeralSequential: ' (ephemeral, sequential)',
-};
-const REFUSALS: Record<string, string> = {
-  BAD_VERSION: 'refused, someone else wrote first (BAD_VERSION)',
-  NODE_EXISTS: 'refused, it is there already (NODE_EXISTS)',
-  NO_NODE: 'not there',
-};
 /** That such a call returns is news. Of another, the lines before have said enough. */
 const WAITS = /await|^(get|take|work)$/i;
 
@@ -46,27 +34,15 @@ export function narrate(entries: readonly Entry[]): Line[] {
   return entries.flatMap((entry) => narrator.tell(entry) ?? []);
 }
 
-/** Of a refused transaction, the step that failed; of one that makes a primitive, its state and not its empty folders. */
-function worthTelling(message: RequestMessage): readonly Step[] {
-  const { steps = [message], failedStep = -1 } = message;
-  const failed = steps[failedStep];
-  if (failed) return [isAboutTurns(failed) ? steps[0]! : failed];
-  const state = steps.find(({ operation, path }) => operation === 'create' && nameOf(path!) === '~state');
-  return state ? [state] : steps;
-}
-
-/** A write makes and deletes this node, and so fails while writers that have met conflicts queue under it. */
-const isAboutTurns = ({ path }: Step): boolean => nameOf(path!) === 'turns';
-
 class Narrator {
   readonly #znodes: Znodes;
-  /** Watches that were left out, so that their removal is too. */
-  readonly #untold = new Set<string>();
+  readonly #requests: Requests;
   readonly #seen = new Map<string, Set<string>>();
   readonly #held = new Set<string>();
 
   constructor(entries: readonly Entry[]) {
     this.#znodes = new Znodes(entries);
+    this.#requests = new Requests(this.#znodes);
   }
 
   tell(entry: Entry): Line | undefined {
@@ -111,9 +87,9 @@ class Narrator {
         return line('note', `${method} ${end}`);
       }
       case 'event':
-        return line('event', `${this.#owned(message.path, message.client)} ${EVENTS[message.type]}`);
+        return line('event', `${this.#requests.owned(message.path, message.client)} ${EVENTS[message.type]}`);
       case 'wait':
-        return line('note', 'must wait');
+        return line('note', `must wait${this.#why(message)}`);
       case 'timeout':
         return line('note', 'runs out of time');
       case 'grant':
@@ -122,7 +98,7 @@ class Narrator {
         this.#held[message.is === 'grant' ? 'add' : 'delete'](`${message.client} ${message.path}`);
         const verb = { grant: 'holds', release: 'lets go of', lost: 'has lost' }[message.is];
         const what = { permits: 'its permits', shared: 'the read lock' }[message.mode] ?? 'the lock';
-        return line('note', `${verb} ${what}`);
+        return line('note', `${verb} ${what}${message.is === 'grant' ? this.#why(message) : ''}`);
       }
       case 'session': {
         const nodes = this.#znodes.ephemeralsOf(message.client).map(shortPath);
@@ -134,120 +110,19 @@ class Narrator {
     }
   }
 
-  #request(whole: RequestMessage, sent: Request): Line | undefined {
-    const message = essenceOf(whole);
-    if (!message || this.#isProbe(message)) return undefined;
-    const { client, operation } = message;
-    const writes: readonly (Request | Write)[] = sent.op === 'multi' ? sent.writes : [sent];
-    const dataOf = (step: Step): string => {
-      const write = writes.findLast(
-        (each) => each.op === step.operation && 'path' in each && each.path === step.path,
-      );
-      return write && 'data' in write ? shortData(write.data) : '';
-    };
-    const steps = worthTelling(message);
-    return {
-      is: 'request',
-      client,
-      texts: steps.map((step) => this.#asked(step, client, dataOf(step))),
-      answer: operation === 'removeWatches' ? undefined : this.#answer(message),
-    };
+  #request(message: RequestMessage, sent: Request): Line | undefined {
+    const words = this.#requests.tell(message, sent);
+    return words && { is: 'request', client: message.client, ...words };
   }
 
-  /** A look for something optional, or a first try that only shows that a folder has yet to be made. */
-  #isProbe({
-    client,
-    operation,
-    path = '',
-    mode,
-    outcome,
-    watch,
-    steps,
-    failedStep = 0,
-  }: RequestMessage): boolean {
-    const key = `${client} ${path}`;
-    if (operation === 'removeWatches') return this.#untold.delete(key);
-    if (operation === 'multiRead' || operation === 'check') return true;
-    const failed = steps?.[failedStep] ?? { operation, path, mode };
-    if (outcome === 'NODE_EXISTS' && failed.mode === 'container') return true;
-    if (outcome === 'NO_NODE' && (failed.operation === 'create' || operation === 'getChildren')) return true;
-    if (outcome !== 'NO_NODE' || !isOptional(path)) return false;
-    if (watch) this.#untold.add(key);
-    return true;
-  }
-
-  #asked({ operation, path, created, mode, ifVersion, watch }: Step, client: string, data: string): string {
-    const node = this.#owned(created ?? path!, client);
-    const condition = ifVersion === undefined ? '' : ` if it is still at version ${ifVersion}`;
-    switch (operation) {
-      case 'create':
-        return `create ${shortPath(created ?? path!)}${data && ` = ${data}`}${MODES[mode!]}`;
-      case 'setData':
-        return `${data ? `set ${node} = ${data}` : `touch ${node}`}${condition}`;
-      case 'delete':
-        return `delete ${node}${condition}`;
-      case 'check':
-        return `check that ${node} is still ${ifVersion === undefined ? 'there' : `at version ${ifVersion}`}`;
-      case 'getChildren':
-        return `${watch ? 'list and watch' : 'list'} ${node}`;
-      case 'addWatch':
-        return `watch all below ${node}`;
-      case 'removeWatches':
-        return `stop watching ${node}`;
-      case 'exists':
-        return `${watch ? 'watch' : 'look for'} ${node}`;
-      default:
-        if (watch && isContender(path!)) return `watch ${node}${this.#whyWatch(path!, client)}`;
-        return `${watch ? 'read and watch' : 'read'} ${node}`;
-    }
-  }
-
-  /** A waiter in a lock's line watches the node just ahead. In a line that moves fast, it takes two shortcuts. */
-  #whyWatch(path: string, client: string): string {
-    if (!nameOf(shortPath(path)).startsWith('lock-')) return '';
-    if (this.#znodes.ownerOf(path) === client) return ' (its own), so that it need not list again';
-    const folder = parentOf(path);
-    const line = inLineOrder(
-      this.#znodes
-        .paths()
-        .filter((each) => parentOf(each) === folder)
-        .map(nameOf),
-    );
-    const own = line.findIndex((name) => this.#znodes.ownerOf(`${folder}/${name}`) === client);
-    return line[own - 2] === nameOf(path) ? ', two ahead, to get ready in a fast line' : '';
-  }
-
-  #answer(message: RequestMessage): string | undefined {
-    const { client, operation, path, outcome, children, version, steps, failedStep = -1, watch } = message;
-    if (outcome !== 'OK') {
-      const failed = steps?.[failedStep];
-      if (failed && isAboutTurns(failed)) return 'refused, other writers are taking turns';
-      return REFUSALS[outcome] ?? `refused (${outcome})`;
-    }
-    if (children) {
-      const names = inLineOrder(children)
-        .filter((name) => !isBookkeeping(`${path}/${name}`))
-        .map((name) => this.#owned(`${path}/${name}`, client, true));
-      return names.join(', ') || 'no children';
-    }
-    if (operation === 'getData' || operation === 'exists') {
-      if (isContender(path!) && version === 0) return watch ? undefined : 'it is there';
-      const value = operation === 'getData' && this.#znodes.valueAt(path!, version!);
-      return value ? `${value} at version ${version}` : `version ${version}`;
-    }
-    const written = (steps ?? [message]).find(
-      (step) => step.operation === 'setData' && !isContender(step.path!),
-    );
-    return (
-      written && `${steps ? `${nameOf(shortPath(written.path!))} is ` : ''}now at version ${written.version}`
-    );
-  }
-
-  /** Says whose node it is, unless it is the client's own. */
-  #owned(path: string, client: string, isListed = false): string {
-    const owner = this.#znodes.ownerOf(path);
-    const name = isListed ? nameOf(shortPath(path)) : shortPath(path);
-    if (owner === undefined) return name;
-    return owner !== client ? `${name} (${owner}'s)` : isListed ? `${name} (its own)` : name;
+  /** The rule of a line, as it applies to what the client last listed. */
+  #why({ is, client, path, mode }: Extract<Diagnostic, { is: 'wait' | 'grant' }>): string {
+    if (mode === 'shared') return `: ${is === 'wait' ? 'a' : 'no'} writer is ahead of it`;
+    if (mode === 'exclusive') return `: its node is ${is === 'wait' ? 'not ' : ''}the first`;
+    const nodes = this.#requests.listings.get(`${client} ${path}`) ?? [];
+    const own = nodes.findIndex((node) => this.#znodes.ownerOf(node) === client);
+    if (own < 0) return '';
+    const permits = nodes.slice(0, own + 1).map((node) => parseContender(nameOf(node))!.claim.permits);
+    return `: ${permits.join(' + ')} ${is === 'wait' ? 'would not fit' : 'fits'}`;
   }
 }

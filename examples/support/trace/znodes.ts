@@ -1,7 +1,7 @@
 /** The tree of znodes and its watches, worked out from the clients' requests. Reading the real one would disturb them. */
 import type { RequestMessage, Step } from '../../../src/core/diagnostics.js';
 import { nameOf, parentOf } from '../../../src/core/paths.js';
-import { isBookkeeping } from '../../../src/trace/essence.js';
+import { isBookkeeping, isOptional } from '../../../src/trace/essence.js';
 import { inLineOrder } from '../../../src/trace/words.js';
 import type { Entry } from './journal.js';
 import { isContender, shortData, shortPath } from './names.js';
@@ -149,9 +149,4 @@ export class Znodes {
   #unwatch(client: string, matches: (watch: Watch) => boolean): void {
     this.#watches = this.#watches.filter((watch) => watch.client !== client || !matches(watch));
   }
-}
-
-/** The library looks for these in case someone has resized or evicted, and mostly finds nothing. */
-export function isOptional(path: string): boolean {
-  return /\/(~state|~evict-[^/]*|turns)$/.test(path);
 }
