@@ -24,6 +24,15 @@ const SIDE_BY_SIDE: Record<string, string> = {
   'atomic-long': 'Three tills number their receipts from one counter',
 };
 
+const BY_HAND = 'lock-by-hand';
+
+const LESSONS: Record<string, string> = {
+  'watch-fires-once': 'A kitchen counts its notifications, and misses an order',
+  'holder-crashes': 'A clerk dies half way through a transfer',
+  'reply-is-lost': 'A voter tries again, and is counted twice',
+  'holder-is-paused': "A guest stalls, wakes, and writes over another's name",
+};
+
 const PROGRAMS: Record<string, string> = {
   gather: 'A process starts when three members have come',
   'task-centre': 'Workers share jobs and a schedule, and one is killed',
@@ -41,6 +50,12 @@ const USAGE = `Usage: npm run example -- <name> [--real] [--java] [--without] [-
 Side by side with Java, on the embedded ensemble:
 ${rows(SIDE_BY_SIDE)}
 
+A lock from create and a watch, on the embedded ensemble:
+${rows({ [BY_HAND]: 'First with the herd, then without' })}
+
+Where the analogy breaks, in a simulation:
+${rows(LESSONS)}
+
 Whole programs, with real processes on a real ZooKeeper:
 ${rows(PROGRAMS)}
 
@@ -51,7 +66,7 @@ ${rows(PROGRAMS)}
   --tree              The same, with the znodes after each step and who watches which
   --full              With either of those, show the middle of long stretches too
 
-If ZOOKEEPER_CONNECT is set, every example runs on the ensemble that it names.`;
+If ZOOKEEPER_CONNECT is set, every example outside the simulation runs on the ensemble that it names.`;
 
 /** A failure that needs no stack trace. */
 class Stop extends Error {}
@@ -90,8 +105,25 @@ function printColumns(java: string, typeScript: string): void {
   }
 }
 
+const runJava = (source: URL) => outputOf('java', fileURLToPath(source)).catch(explainMissingJava);
+
+async function runLesson(
+  name: string,
+  { java, ...others }: Record<string, boolean | undefined>,
+): Promise<void> {
+  const [flag] = Object.keys(others);
+  if (flag)
+    throw new Stop(
+      `--${flag} does not go with ${name}, which runs in a simulation and prints its own trace.`,
+    );
+  console.log(`${name}, in a simulation\n`);
+  if (java) console.log(`In Java, ${await runJava(new URL(`lessons/${name}/Main.java`, import.meta.url))}`);
+  const { teach } = await import('./lessons/teach.js');
+  if (!(await teach(name, console.log))) process.exitCode = 1;
+}
+
 async function compare(script: URL, flags: string[]): Promise<void> {
-  const java = await outputOf('java', fileURLToPath(new URL('Main.java', script))).catch(explainMissingJava);
+  const java = await runJava(new URL('Main.java', script));
   printColumns(java, await outputOf(process.execPath, '--import', 'tsx', fileURLToPath(script), ...flags));
 }
 
@@ -99,10 +131,11 @@ async function main(): Promise<void> {
   const { values, positionals } = readArguments();
   if (positionals.length === 0 || values.help) return console.log(USAGE);
   const name = positionals.join(' ');
+  if (Object.hasOwn(LESSONS, name)) return runLesson(name, values);
+  const isPair = Object.hasOwn(SIDE_BY_SIDE, name);
   const isProgram = Object.hasOwn(PROGRAMS, name);
-  if (!isProgram && !Object.hasOwn(SIDE_BY_SIDE, name))
-    throw new Stop(`There is no example "${name}".\n\n${USAGE}`);
-  if (isProgram && values.java) throw new Stop(`${name} has no Java version.`);
+  if (!isPair && !isProgram && name !== BY_HAND) throw new Stop(`There is no example "${name}".\n\n${USAGE}`);
+  if (!isPair && values.java) throw new Stop(`${name} has no Java version.`);
   const view = values.trace ? '--trace' : values.tree ? '--tree' : undefined;
   if (values.full && !view) throw new Stop('--full goes with --trace or --tree.');
   if (view && values.java) throw new Stop(`${view} does not go with --java: threads make no znodes.`);
@@ -110,14 +143,15 @@ async function main(): Promise<void> {
     throw new Stop(
       `${view} follows one process, and ${name} starts several. NODE_DEBUG=zookeeper-concurrent traces them all.`,
     );
-  if (isProgram && values.without) throw new Stop(`--without is for the pairs, and ${name} is not one.`);
+  if (!isPair && values.without) throw new Stop(`--without is for the pairs, and ${name} is not one.`);
 
   const ownEnsemble = isProgram || values.real ? 'a real ZooKeeper' : 'the embedded ensemble';
   console.log(`${name}, on ${process.env.ZOOKEEPER_CONNECT || ownEnsemble}\n`);
 
   const broken = values.without ? withoutPrimitive(name) : undefined;
   if (broken) console.log(`${broken.warning}\n`);
-  const script = broken?.script ?? new URL(`${name}/main.ts`, import.meta.url);
+  const script =
+    broken?.script ?? new URL(`${name === BY_HAND ? 'lessons/' : ''}${name}/main.ts`, import.meta.url);
   if (values.java) await compare(script, values.real ? ['--real'] : []);
   else if (view) await showTrace(values, () => import(script.href));
   else await import(script.href);

@@ -8,8 +8,8 @@ import { withoutPrimitive } from '../../examples/without.js';
 import { bundled } from '../support/bundled.js';
 import { BARE_MACHINE, launch, launchExample, outputOf, SLOW } from './launch.js';
 
-const having = (file: string) =>
-  readdirSync('examples').filter((name) => existsSync(`examples/${name}/${file}`));
+const having = (file: string, folder = 'examples') =>
+  readdirSync(folder).filter((name) => existsSync(`${folder}/${name}/${file}`));
 
 const PAIRS = having('Main.java');
 
@@ -29,6 +29,14 @@ const SYMPTOMS = {
   'scheduled-executor-service': /^(round \d): all is well$.*^\1/ms,
   semaphore: /^lorry parks, free: -1$/m,
 };
+
+const LESSONS_IN_JAVA = {
+  'holder-crashes': /^the accounts add up to 100$/m,
+  'holder-is-paused': /^the book reads "Guests: (ann ben|ben ann)"$/m,
+  'reply-is-lost': /^2 voters cast 2 votes$/m,
+  'watch-fires-once': /^the kitchen counts 3 of 3 orders$/m,
+};
+const lessonInJava = (name: string) => `examples/lessons/${name}/Main.java`;
 
 /** Gives what each Java program prints, by its path. One JVM serves all, since starting one costs more than they do. */
 async function runJava(sources: string[]): Promise<Map<string, string>> {
@@ -51,7 +59,7 @@ describe('the pairs', SLOW, () => {
   let java: Map<string, string>;
   beforeAll(async () => {
     const sources = PAIRS.flatMap((name) => [whole(name), without(name)]).map(javaBeside);
-    java = await runJava(sources);
+    java = await runJava([...sources, ...Object.keys(LESSONS_IN_JAVA).map(lessonInJava)]);
     server = await startZooKeeper();
   });
   afterAll(() => server?.stop());
@@ -81,6 +89,14 @@ describe('the pairs', SLOW, () => {
     expect(SYMPTOMS).toHaveProperty(name);
     for (const output of await outputsOf(without(name))) expect(output).toMatch(SYMPTOMS[name]);
   });
+
+  test.for(having('lesson.ts', 'examples/lessons'))(
+    'the lesson %s is right on the JVM',
+    (name, { expect }) => {
+      expect(LESSONS_IN_JAVA).toHaveProperty(name);
+      expect(java.get(lessonInJava(name))).toMatch(LESSONS_IN_JAVA[name]);
+    },
+  );
 });
 
 describe('the example command', SLOW, () => {
@@ -88,7 +104,13 @@ describe('the example command', SLOW, () => {
     const listed = (await outputOf('run.ts')).match(/(?<=^ {2})[a-z][a-z-]+/gm)!;
 
     expect(having('Main.java').length).toBeGreaterThanOrEqual(9);
-    expect([...listed, 'tour'].sort()).toEqual(having('main.ts').sort());
+    expect([...listed, 'tour'].sort()).toEqual(
+      [
+        ...having('main.ts'),
+        ...having('main.ts', 'examples/lessons'),
+        ...having('lesson.ts', 'examples/lessons'),
+      ].sort(),
+    );
   });
 
   test('shows the two outputs next to each other', async ({ expect }) => {
@@ -107,6 +129,7 @@ describe('the example command', SLOW, () => {
 
   test.for([
     ['fencing --without', '--without is for the pairs'],
+    ['reply-is-lost --real', 'runs in a simulation'],
     ['mutex', 'There is no example "mutex"'],
     ['semaphore --jvm', "Unknown option '--jvm'"],
     ['fencing --java', 'fencing has no Java version'],
