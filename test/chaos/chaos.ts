@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'zookeeper-concurrent';
 import { Actor } from '../history/actor.js';
 import { check } from '../history/checker.js';
-import { Dice } from '../history/dice.js';
+import { Dice } from '../../src/testing/explore/dice.js';
 import { formatEntry, type Entry, type Event, type Violation } from '../history/history.js';
 import { ALL_WORKLOADS, audit, declareSizes, endVigils } from '../history/workloads.js';
 import type { Ensemble } from './ensemble.js';

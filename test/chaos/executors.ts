@@ -16,7 +16,7 @@ import { readSchedules } from '../../src/recipes/scheduler/overview.js';
 import { readCell } from '../../src/synchronizer/cell/creation.js';
 import { Interruption, type Actor } from '../history/actor.js';
 import { FAILED, JOBS, SCHEDULES } from '../history/check-executors.js';
-import type { Dice } from '../history/dice.js';
+import type { Dice } from '../../src/testing/explore/dice.js';
 import { operationsOf, type Entry } from '../history/history.js';
 import { EXCLUSIVE } from '../history/hold-workloads.js';
 

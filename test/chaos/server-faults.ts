@@ -1,6 +1,6 @@
 /** What befalls the ensemble. Each fault begins with all three servers serving, and undoes itself. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Dice } from '../history/dice.js';
+import type { Dice } from '../../src/testing/explore/dice.js';
 import type { Ensemble } from './ensemble.js';
 import { SESSION_TIMEOUT_MS } from './setting.js';
 

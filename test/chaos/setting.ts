@@ -8,5 +8,5 @@ export const SESSION_TIMEOUT_MS = 1500;
 export const now = (): number => Number(process.hrtime.bigint()) / 1e6;
 
 export function chaosSetting(write: (entry: Entry) => void): Setting {
-  return { sessionTimeout: SESSION_TIMEOUT_MS, longHoldChance: 0.02, now, sleep, write };
+  return { sessionTimeout: SESSION_TIMEOUT_MS, longHoldChance: 0.02, clockRate: 1, now, sleep, write };
 }

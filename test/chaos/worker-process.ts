@@ -4,7 +4,7 @@ import { openSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'zookeeper-concurrent';
 import { Actor, Interruption } from '../history/actor.js';
-import { Dice } from '../history/dice.js';
+import { Dice } from '../../src/testing/explore/dice.js';
 import { WORKLOADS } from '../history/workloads.js';
 import { useExecutors } from './executors.js';
 import { chaosSetting, SESSION_TIMEOUT_MS } from './setting.js';

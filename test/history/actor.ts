@@ -16,13 +16,14 @@ import {
   Semaphore,
   TimeoutError,
   Topic,
+  ZooKeeperError,
   type Client,
   type Codec,
   type ExclusiveHold,
   type Hold,
 } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../src/client/runtime.js';
-import type { Dice } from './dice.js';
+import type { Dice } from '../../src/testing/explore/dice.js';
 import type { Claim, Entry, Event, Intent, Outcome } from './history.js';
 
 export const SEMAPHORE_SIZE = 3;
@@ -36,6 +37,11 @@ export interface Setting {
   readonly sessionTimeout: number;
   /** How often a holder stays for longer than a session can last unheard. */
   readonly longHoldChance: number;
+  /** How fast the client's clocks run, against `now`. */
+  readonly clockRate: number;
+  /** The codes with which the server may refuse a write. */
+  readonly refusals?: ReadonlySet<string>;
+  isPaused?(): boolean;
   now(): number;
   sleep(ms: number): Promise<void>;
   write(entry: Entry): void;
@@ -92,6 +98,8 @@ export class Actor {
   readonly primitives: ReturnType<typeof primitivesOf>;
   /** How often its link has been anything but connected. */
   outages = 0;
+  /** How many it has on record now. */
+  holds = 0;
   /** By call. */
   readonly #abortable = new Map<string, AbortController>();
   readonly #vigils = new Map<string, Promise<unknown>>();
@@ -124,6 +132,7 @@ export class Actor {
 
   /** Records a call and its outcome, and gives that. An error that the API does not allow is a defect. */
   async call(path: string, intent: Intent, body: (call: Call) => Promise<unknown>): Promise<Outcome> {
+    if (this.setting.isPaused?.()) await this.setting.sleep(0);
     const call = new Call(this, intent.op, this.#abortable);
     this.record({ kind: 'call', call: call.id, path, ...intent });
     let result: { outcome: Outcome; output?: unknown; error?: string };
@@ -166,6 +175,7 @@ export class Actor {
     // A party whose session expired may find the barrier destroyed after its generation has tripped.
     if (error instanceof DestroyedError && op === 'arrive') return 'unknown';
     if (HARMLESS.some((kind) => error instanceof kind)) return 'failed';
+    if (error instanceof ZooKeeperError && this.setting.refusals?.has(error.code)) return 'failed';
     // A party that is closed as its generation trips has been counted, and never hears of it.
     if (error instanceof ClosedError && this.client.state === 'closed')
       return op === 'arrive' ? 'unknown' : 'failed';
@@ -224,6 +234,7 @@ export class Witness {
     if (!this.#onRecord) return;
     const token = (hold as Partial<ExclusiveHold>).fencingToken?.toString();
     actor.record({ kind: 'granted', call, hold: this.#id, ...claim, token }, atMs);
+    actor.holds++;
     hold.signal.addEventListener('abort', this.#onAbort);
   }
 
@@ -266,7 +277,9 @@ export class Witness {
   }
 
   #end(lost: boolean): void {
-    if (this.#onRecord) this.actor.record({ kind: 'ended', hold: this.#id, lost });
+    if (!this.#onRecord) return;
+    this.actor.record({ kind: 'ended', hold: this.#id, lost });
+    this.actor.holds--;
     this.#onRecord = false;
   }
 }

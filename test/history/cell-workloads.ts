@@ -2,7 +2,7 @@
 import { filter, firstValueFrom, takeWhile } from 'rxjs';
 import { CyclicBarrier, TimeUnit, type BlockingQueue } from 'zookeeper-concurrent';
 import { GATE_KEYS, Interruption, LATCH_COUNT, REFUSED, type Actor, type Call } from './actor.js';
-import type { Dice } from './dice.js';
+import type { Dice } from '../../src/testing/explore/dice.js';
 import { someTimeout } from './hold-workloads.js';
 
 const { MILLISECONDS } = TimeUnit;

@@ -17,7 +17,7 @@ export function untilDeleted(tenancies: readonly Tenancy[], deletions: Deletions
   });
 }
 
-/** A holder is told within a session timeout, and a waiter is never granted on a node that has gone. */
+/** A holder is told within a session timeout of running, and a waiter is never granted on a node that has gone. */
 export function* checkDeletions(
   tenancies: readonly Tenancy[],
   deletions: Deletions,
@@ -30,7 +30,11 @@ export function* checkDeletions(
     const deletion = deletionOf(tenancy, deletions);
     if (!deletion) continue;
     if (!deletion.held) yield wrong(`${tenancy.hold} was granted on a node that was deleted as it waited`);
-    const untoldMs = timeAt(tenancy.trustedUntil) - timeAt(Math.max(deletion.place, tenancy.start));
+    const [fromMs, toMs] = [timeAt(Math.max(deletion.place, tenancy.start)), timeAt(tenancy.trustedUntil)];
+    const untoldMs = tenancy.pauses.reduce(
+      (ms, { atMs, untilMs }) => ms - Math.max(0, Math.min(toMs, untilMs) - Math.max(fromMs, atMs)),
+      toMs - fromMs,
+    );
     if (untoldMs > sessionTimeoutMs)
       yield wrong(`${tenancy.hold} went on for ${untoldMs} ms without its node`);
   }

@@ -2,7 +2,7 @@
 import { groupBy, only, succeeded } from './history.js';
 import type { Operation, Violation } from './history.js';
 import { Sizes } from './sizes.js';
-import { permitsAt, type Tenancy } from './tenancies.js';
+import { isPausedAt, permitsAt, type Tenancy } from './tenancies.js';
 
 export function* checkTokens(tenancies: readonly Tenancy[]): Iterable<Violation> {
   const fenced = tenancies.filter(({ token }) => token !== undefined);
@@ -13,12 +13,13 @@ export function* checkTokens(tenancies: readonly Tenancy[]): Iterable<Violation>
   }
 }
 
-/** Each grant, with the holds that it found in force. */
+/** Each grant, with the holds that it found in force. No signal can abort in a process that is paused. */
 function* grants(tenancies: readonly Tenancy[], until: 'validUntil' | 'trustedUntil') {
   let others: Tenancy[] = [];
   for (const granted of tenancies) {
     others = others.filter((other) => other[until] > granted.start);
-    yield { granted, others };
+    const isExcused = (other: Tenancy) => until === 'trustedUntil' && isPausedAt(other, granted.atMs);
+    yield { granted, others: others.filter((other) => !isExcused(other)) };
     others.push(granted);
   }
 }

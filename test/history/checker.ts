@@ -14,7 +14,7 @@ import { checkSizes } from './sizes.js';
 import { tenanciesOf } from './tenancies.js';
 
 export interface Assumptions {
-  /** No process was paused or killed and no timer was late, so a signal must abort before the next grant. */
+  /** The history has every pause and death, and no other timer was late. So a running holder's signal must abort before the next grant. */
   punctual: boolean;
   sessionTimeoutMs: number;
   /** The history has a `removed` entry for each item that the server has removed. */

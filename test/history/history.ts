@@ -61,6 +61,8 @@ export type Event =
   /** The client's state has changed. `session` is written as the servers write it. */
   | { kind: 'link'; state: string; session: string }
   | { kind: 'fault'; what: string }
+  /** Its event loop stands still from now until then. */
+  | { kind: 'paused'; untilMs: number }
   | { kind: 'killed' }
   /** There are no faults after this. */
   | { kind: 'healed' }

@@ -8,7 +8,7 @@ import {
   type Lock,
 } from 'zookeeper-concurrent';
 import { REFUSED, type Actor, type Call } from './actor.js';
-import type { Dice } from './dice.js';
+import type { Dice } from '../../src/testing/explore/dice.js';
 import type { Claim } from './history.js';
 import { standInHold } from './stand-in-hold.js';
 
@@ -164,11 +164,17 @@ export function condition(actor: Actor, dice: Dice) {
   const timedWait = async (call: Call, hold: ExclusiveHold) => {
     await stay(call, EXCLUSIVE, dice)(hold);
     const timeoutMs = someTimeout(dice);
-    const { outages } = actor;
-    await actor.call('/monitor', { op: 'awaitSignal', timeoutMs }, async ({ signal }) => {
-      if (await changed.await(timeoutMs, TimeUnit.MILLISECONDS, { signal })) return 'signalled';
-      return actor.outages === outages ? 'timedOut' : 'cutOff';
-    });
+    const [{ outages }, { fencingToken }] = [actor, hold];
+    const outcome = await actor.call(
+      '/monitor',
+      { op: 'awaitSignal', timeoutMs: timeoutMs / actor.setting.clockRate },
+      async ({ signal }) => {
+        if (await changed.await(timeoutMs, TimeUnit.MILLISECONDS, { signal })) return 'signalled';
+        return actor.outages === outages ? 'timedOut' : 'cutOff';
+      },
+    );
+    // A wait that the server has refused never let go of the lock.
+    if (outcome === 'failed' && actor.setting.refusals?.size && hold.fencingToken === fencingToken) return;
     await stay(call, EXCLUSIVE, dice)(hold);
   };
   const untilGateOpens = async (call: Call, hold: ExclusiveHold) => {

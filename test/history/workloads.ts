@@ -3,7 +3,7 @@ import { firstValueFrom } from 'rxjs';
 import { CyclicBarrier, LeaderElection } from 'zookeeper-concurrent';
 import { GATE_KEYS, QUEUE_CAPACITY, SEMAPHORE_SIZE, type Actor } from './actor.js';
 import * as cells from './cell-workloads.js';
-import type { Dice } from './dice.js';
+import type { Dice } from '../../src/testing/explore/dice.js';
 import * as holds from './hold-workloads.js';
 
 export const WORKLOADS = {

@@ -2,7 +2,7 @@ import assert from 'node:assert';
 import { inspect } from 'node:util';
 import { expect, test } from 'vitest';
 import { MAX_PLAIN_ENTRIES, Snapshots } from '../../src/observables/snapshots.js';
-import { Dice } from '../history/dice.js';
+import { Dice } from '../../src/testing/explore/dice.js';
 import { upTo } from '../support/recording.js';
 
 function filled(size: number) {

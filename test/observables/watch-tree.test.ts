@@ -15,7 +15,7 @@ import { creation } from '../../src/client/tree.js';
 import type { Write } from '../../src/core/connection.js';
 import { treeChanges } from '../../src/observables/tree-changes.js';
 import { repeat } from '../faults/calls.js';
-import { Dice } from '../history/dice.js';
+import { Dice } from '../../src/testing/explore/dice.js';
 import {
   duringCut,
   duringExpiry,

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { DestroyedError, ExecutorService, type ExecutorOptions } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../src/client/runtime.js';
 import { repeat } from '../faults/calls.js';
-import { Dice } from '../history/dice.js';
+import { Dice } from '../../src/testing/explore/dice.js';
 import { upTo } from '../support/recording.js';
 import { untilJobs, working } from '../support/workers.js';
 import { Laboratory } from './laboratory.js';

@@ -1,53 +1,25 @@
-/** An ensemble in virtual time, for exact checks of timing. Each machine has clocks of its own, which a test may set. */
+/** One server in virtual time, for exact checks of timing. Each machine has clocks of its own, which a test may set. */
 import type { Client } from 'zookeeper-concurrent';
 import { openClient } from '../../src/client/connect.js';
 import { readSettings } from '../../src/client/options.js';
-import { Platform } from '../../src/core/platform.js';
-import { MemoryServer, type Transit } from '../../src/testing/memory/server.js';
-import { Dice } from '../history/dice.js';
-import { VirtualTime } from './virtual-time.js';
+import { Dice } from '../../src/testing/explore/dice.js';
+import { Machine } from '../../src/testing/explore/machine.js';
+import { VirtualTime } from '../../src/testing/explore/virtual-time.js';
+import { SimulatedEnsemble, type Transit } from '../../src/testing/simulation/ensemble.js';
 
 const TIME_LIMIT_MS = 3_600_000;
 
-export class Machine extends Platform {
-  /** How far its wall clock is off. */
-  errorMs = 0;
-  /** It runs no timer and reads no socket before then. */
-  pausedUntilMs = 0;
-  /** The time that its monotonic clock has not counted, as on a machine that was suspended. */
-  missedMs = 0;
-
-  constructor(private readonly time: VirtualTime) {
-    super();
-  }
-
-  now = () => this.time.now() - this.missedMs;
-  wallClock = () => this.time.wallClock() + this.errorMs;
-  random = () => this.time.random();
-  uuid = () => this.time.uuid();
-  shortly = (delayMs: number, callback: () => void) => this.timer(delayMs, callback);
-
-  protected timer(delayMs: number, callback: () => void) {
-    return this.afterExactly(Math.max(1, delayMs), callback);
-  }
-
-  afterExactly(delayMs: number, callback: () => void): () => void {
-    let stop = this.time.exactlyAfter(delayMs, () => {
-      const leftMs = this.pausedUntilMs - this.time.nowMs;
-      if (leftMs > 0) stop = this.time.exactlyAfter(leftMs, callback);
-      else callback();
-    });
-    return () => stop();
-  }
-}
-
 export class Laboratory {
-  readonly #dice = new Dice(1);
-  readonly #time = new VirtualTime(this.#dice);
+  readonly #time = new VirtualTime(new Dice(1));
   readonly leader = new Machine(this.#time);
-  readonly #machines = new Map<number, Machine>();
   readonly #clients: Client[] = [];
-  readonly #server = new MemoryServer({ carry: (transit) => this.#carry(transit) }, this.leader);
+  readonly #ensemble = new SimulatedEnsemble(this.leader, {
+    servers: 1,
+    splitChance: 0,
+    joinChance: 0,
+    latencyMs: () => this.#time.random() * this.latencyMs,
+    intercept: (transit) => this.#intercept(transit),
+  });
   /** The most that a message takes. */
   latencyMs = 1;
   requests = 0;
@@ -85,11 +57,9 @@ export class Laboratory {
 
   async connect(): Promise<{ zk: Client; machine: Machine }> {
     const machine = new Machine(this.#time);
-    const endpoint = this.#server.endpoint();
-    this.#machines.set(endpoint.id, machine);
-    const zk = await openClient(endpoint.connector, readSettings({ sessionTimeout: 60_000 }, '', machine), [
-      'memory',
-    ]);
+    const { connector } = this.#ensemble.endpoint(machine);
+    const settings = readSettings({ sessionTimeout: 60_000 }, '', machine);
+    const zk = await openClient(connector, settings, this.#ensemble.addresses);
     this.#clients.push(zk);
     return { zk, machine };
   }
@@ -99,7 +69,7 @@ export class Laboratory {
     this.#trap = { direction: what === 'request' ? 'toServer' : 'toClient', fault };
   }
 
-  #carry(transit: Transit): void {
+  #intercept(transit: Transit): void {
     const { message, direction } = transit;
     const request = 'request' in message ? message.request : undefined;
     const steps = request?.op === 'multi' ? request.writes : request ? [request] : [];
@@ -107,13 +77,11 @@ export class Laboratory {
       this.requests++;
       if (steps.some(({ op }) => ['create', 'delete', 'setData'].includes(op))) this.writes++;
     }
-    const isStruck =
-      this.#trap?.direction === direction &&
-      steps.some((step) => step.op === 'setData' && step.path.endsWith('/~state'));
-    const fault = isStruck ? this.#trap!.fault : 0;
-    if (isStruck) this.#trap = undefined;
-    if (fault === 'cut') return transit.cut();
-    const receiver = direction === 'toServer' ? this.leader : this.#machines.get(transit.endpoint)!;
-    receiver.afterExactly(fault + this.#dice.next() * this.latencyMs, () => transit.deliver());
+    const trap = this.#trap;
+    if (trap?.direction !== direction) return;
+    if (!steps.some((step) => step.op === 'setData' && step.path.endsWith('/~state'))) return;
+    this.#trap = undefined;
+    if (trap.fault === 'cut') transit.cut();
+    else transit.delay(trap.fault);
   }
 }

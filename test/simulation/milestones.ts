@@ -1,8 +1,15 @@
 /** Tells, from outside the library, which of its rarer paths a run took. A check of a path never taken proves nothing. */
 import { dirname } from 'node:path/posix';
 import type { Results, Write } from '../../src/core/connection.js';
-import type { Activity, MemoryServer, Message } from '../../src/testing/memory/server.js';
+import {
+  INCIDENTS,
+  type Activity,
+  type Incident,
+  type Message,
+  type SimulatedEnsemble,
+} from '../../src/testing/simulation/ensemble.js';
 import { entriesOf, operationsOf, succeeded, type Entry } from '../history/history.js';
+import { isPausedAt, tenanciesOf, type Tenancy } from '../history/tenancies.js';
 import { SHORT_LINE } from './episodes/lines.js';
 import { appliedWrites, OUTSIDER, type ServerView } from './server-view.js';
 
@@ -40,6 +47,12 @@ export const MILESTONES = [
   'dead waiter',
   'returned item',
   'item in an error',
+  'hold lost in a pause',
+  'grant while the holder is paused',
+  'hold lost by a drifting clock',
+  'call refused at a quota',
+  'call refused by an ACL',
+  ...INCIDENTS,
 ] as const;
 
 type Milestone = (typeof MILESTONES)[number];
@@ -55,9 +68,13 @@ export class Milestones {
   #counterWrites = 0;
 
   constructor(
-    private readonly server: MemoryServer,
+    private readonly server: SimulatedEnsemble,
     private readonly view: ServerView,
   ) {}
+
+  met(incident: Incident): void {
+    this.#reached.add(incident);
+  }
 
   lost(message: Message): void {
     if (message.kind !== 'reply' || !message.reply.ok) return;
@@ -73,7 +90,8 @@ export class Milestones {
     this.#mark('joined readers', this.#readers.add(entry.hold).size > nodes.length);
   }
 
-  reached(history: readonly Entry[]): ReadonlySet<Milestone> {
+  /** `drifting` names the clients whose clocks run fast or slow. */
+  reached(history: readonly Entry[], drifting: readonly string[]): ReadonlySet<Milestone> {
     const done = operationsOf(history).filter(succeeded);
     const increments = done.filter(({ path, op }) => path === '/counter' && op === 'add');
     this.#mark('combined updates', increments.length > this.#counterWrites);
@@ -81,7 +99,11 @@ export class Milestones {
       // The low byte of a token counts the grants of one node.
       if (entry.kind === 'granted') this.#mark('hand-off', (BigInt(entry.token ?? 0) & 0xffn) > 0n);
       if (entry.kind === 'ended') this.#mark('lost hold', entry.lost);
+      if (entry.kind === 'ended' && entry.lost)
+        this.#mark('hold lost by a drifting clock', drifting.includes(entry.who));
       if (entry.kind !== 'return') continue;
+      this.#mark('call refused at a quota', entry.error?.includes('QUOTA_EXCEEDED') === true);
+      this.#mark('call refused by an ACL', entry.error?.includes('NO_AUTH') === true);
       this.#mark('signalled waiter', entry.output === 'signalled');
       this.#mark('unknown outcome', entry.outcome === 'unknown');
       this.#mark('abort', entry.error === 'Error: aborted');
@@ -102,6 +124,7 @@ export class Milestones {
     );
     this.#judgeLines(history);
     this.#judgeQueue(history);
+    this.#judgePauses(history);
     return this.#reached;
   }
 
@@ -126,6 +149,22 @@ export class Milestones {
       this.#mark(
         'holder told of a delete',
         grants.some((grant) => grant.node === node && lost.has(grant.hold)),
+      );
+    }
+  }
+
+  #judgePauses(history: readonly Entry[]): void {
+    if (!history.some(({ kind }) => kind === 'paused')) return;
+    const pathOf = new Map(operationsOf(history).map(({ call, path }) => [call, path]));
+    const writers = tenanciesOf(history).filter(({ mode }) => mode === 'exclusive');
+    for (const held of writers) {
+      const end = history[held.trustedUntil];
+      this.#mark('hold lost in a pause', end?.kind === 'ended' && end.lost && isPausedAt(held, end.atMs));
+      const isRival = ({ call, start }: Tenancy) =>
+        start > held.start && start < held.trustedUntil && pathOf.get(call) === pathOf.get(held.call);
+      this.#mark(
+        'grant while the holder is paused',
+        writers.some((other) => isRival(other) && isPausedAt(held, other.atMs)),
       );
     }
   }

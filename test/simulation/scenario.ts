@@ -1,5 +1,5 @@
-/** Everything that decides a run, as data that fast-check can shrink to a few steps and faults. */
-import fc from 'fast-check';
+/** Everything that decides a run, as data. The seed alone makes it, and a failure is shrunk to a few steps and faults. */
+import { Dice } from '../../src/testing/explore/dice.js';
 import { QUEUE_CAPACITY } from '../history/actor.js';
 import { ALL_WORKLOADS, type Workload } from '../history/workloads.js';
 import { EPISODES, type EpisodeName } from './episodes/index.js';
@@ -7,29 +7,33 @@ import { EPISODES, type EpisodeName } from './episodes/index.js';
 /** A workload takes one client a few calls, and an episode is a whole story. */
 export type Activity = Workload | EpisodeName;
 const ALL_ACTIVITIES = [...ALL_WORKLOADS, ...Object.keys(EPISODES)] as Activity[];
+const HOLDING: readonly Activity[] = ['lock', 'lock', 'readWrite', 'semaphore', 'election'];
+const UPDATING: readonly Activity[] = ['counter', 'latch', 'ownerless', 'queue', 'topic'];
 
-const FAULTS = [
-  'cut',
-  'cut',
-  'cut',
-  'delay',
-  'silence',
-  'partition',
-  'expire',
-  'close',
-  'crash',
-  'abort',
-  'abort',
+/** These strike the client whose message is about to arrive. */
+const CLIENT_FAULTS = [
+  ...['cut', 'cut', 'cut', 'delay', 'silence', 'partition', 'expire'],
+  ...['close', 'crash', 'pause', 'abort', 'abort'],
+] as const;
+/** These strike its server, or the leader. faults.ts says what each does. */
+const SERVER_FAULTS = [
+  ...['election', 'isolation', 'split', 'deposal', 'lag', 'lag', 'lateCommit', 'lateForward'],
+  ...['throttling', 'quota', 'acl'],
+] as const;
+const LEASE_FAULTS = [
+  ...['silence', 'partition', 'delay', 'expire', 'cut', 'crash', 'pause'],
+  ...['election', 'isolation', 'split', 'split', 'deposal', 'deposal', 'lag', 'lateForward'],
 ] as const;
 
-/** It strikes the client whose message is about to arrive. */
+export type FaultKind = (typeof CLIENT_FAULTS | typeof SERVER_FAULTS)[number];
+
 export interface Fault {
-  readonly kind: (typeof FAULTS)[number];
+  readonly kind: FaultKind;
   /** How many messages pass between the previous fault and this one. */
   readonly after: number;
-  /** It then waits for a write or the reply to one, which is where most can go wrong. */
-  readonly onWrite: boolean;
-  /** How long a delay, silence or partition lasts, in hundredths of the session timeout. */
+  /** It may then wait for where most can go wrong: a write or its reply, or a reply to a client that holds something. */
+  readonly on: 'anything' | 'write' | 'holder';
+  /** How long it lasts, in hundredths of the session timeout. */
   readonly length: number;
 }
 
@@ -37,41 +41,100 @@ export interface Scenario {
   readonly seed: number;
   /** Few, so that the tasks contend. */
   readonly workloads: readonly Activity[];
+  /** An episode is as much work as a whole task. */
+  readonly maxEpisodes: number;
   readonly maxLatencyMs: number;
   readonly longHoldChance: number;
-  /** A task is a list of steps, and a step is the seed from which it picks a workload and all its choices. */
-  readonly clients: readonly { readonly fair: boolean; readonly tasks: readonly (readonly number[])[] }[];
+  /** The session timeout is from 2 to 20 ticks, as on a real server. */
+  readonly ticksPerTimeout: number;
+  readonly syncLimit: number;
+  readonly clients: readonly {
+    readonly fair: boolean;
+    /** How fast its clocks run, against the servers'. */
+    readonly clockRate: number;
+    /** A task is a list of steps, and a step is the seed from which it picks a workload and all its choices. */
+    readonly tasks: readonly (readonly number[])[];
+  }[];
   readonly faults: readonly Fault[];
   /** These count and strike only the heartbeats of clients that have nodes: the long holders and waiters. */
   readonly heartbeatFaults: readonly Fault[];
 }
 
-const seeds = fc.noShrink(fc.noBias(fc.nat()));
-const upTo = <T>(maxLength: number, item: fc.Arbitrary<T>, minLength = 1) =>
-  fc.array(item, { minLength, maxLength, size: 'max' });
+const SMALL = { clients: 3, tasks: 2, steps: 3, episodes: 1, faults: 5, heartbeatFaults: 3 };
+const LARGE = { clients: QUEUE_CAPACITY, tasks: 4, steps: 8, episodes: 4, faults: 24, heartbeatFaults: 8 };
 
-export function scenarios(workloads: readonly Activity[] = ALL_ACTIVITIES): fc.Arbitrary<Scenario> {
-  const fault = fc.record({
-    kind: fc.constantFrom(...FAULTS),
-    after: fc.oneof(fc.nat(6), fc.nat(80), fc.nat(80)),
-    onWrite: fc.boolean(),
-    length: fc.oneof(fc.nat(20), fc.nat(250), fc.integer({ min: 100, max: 250 })),
+/** Most are small. Some aim at the lease, some at lost replies, and the rest at anything. */
+export function scenarioOf(seed: number, only?: readonly Activity[]): Scenario {
+  const dice = new Dice(seed ^ 0x5bd1e995);
+  const list = <T>(fewest: number, most: number, make: () => T) =>
+    Array.from({ length: dice.between(fewest, most) }, make);
+  const most = dice.chance(0.06) ? LARGE : SMALL;
+  const aim = dice.pick(['lease', 'updates', ...Array<'anything'>(6).fill('anything')] as const);
+  const activities = only ?? { lease: HOLDING, updates: UPDATING, anything: ALL_ACTIVITIES }[aim];
+  const length = () => dice.pick([dice.between(0, 20), dice.between(0, 250), dice.between(100, 250)]);
+  const fault = (): Fault => ({
+    kind: dice.pick<FaultKind>(dice.chance(0.55) ? CLIENT_FAULTS : SERVER_FAULTS),
+    after: dice.between(0, dice.pick([6, 25, 80])),
+    on: dice.pick(['anything', 'write'] as const),
+    length: length(),
   });
-  const heartbeatFault = fc.record({
-    kind: fc.constantFrom('silence', 'partition', 'delay', 'expire', 'cut', 'crash'),
-    after: fc.nat(6),
-    onWrite: fc.constant(false),
-    length: fc.integer({ min: 0, max: 250 }),
+  const lostReply = (): Fault => ({
+    kind: dice.pick(['lateCommit', 'lateForward', 'election', 'cut', 'isolation'] as const),
+    after: dice.between(0, 20),
+    on: 'write',
+    length: dice.between(1, 40),
   });
-  return fc.noBias(
-    fc.record({
-      seed: seeds,
-      workloads: fc.uniqueArray(fc.constantFrom(...workloads), { minLength: 1, maxLength: 2 }),
-      longHoldChance: fc.constantFrom(0, 0.05, 0.2, 0.5),
-      maxLatencyMs: fc.constantFrom(1, 4, 20),
-      clients: upTo(QUEUE_CAPACITY, fc.record({ fair: fc.boolean(), tasks: upTo(4, upTo(8, seeds)) }), 2),
-      faults: fc.oneof(upTo(1, fault, 0), { arbitrary: upTo(24, fault, 0), weight: 4 }),
-      heartbeatFaults: fc.oneof(fc.constant([]), { arbitrary: upTo(8, heartbeatFault), weight: 2 }),
-    }),
-  );
+  const heartbeatFault = (): Fault => ({
+    kind: dice.pick(LEASE_FAULTS),
+    after: dice.between(0, 8),
+    on: 'anything',
+    length: dice.between(0, 250),
+  });
+  const stranding = (): Fault => ({
+    kind: dice.pick(dice.chance(0.75) ? (['split', 'deposal'] as const) : LEASE_FAULTS),
+    after: dice.between(0, 3),
+    on: 'holder',
+    length: dice.between(130, 250),
+  });
+  const drifts = dice.chance(0.4);
+  const hasFaults = dice.chance(0.9);
+  return {
+    seed,
+    workloads: [...new Set(list(1, aim === 'anything' ? 2 : 1, () => dice.pick(activities)))],
+    maxEpisodes: most.episodes,
+    maxLatencyMs: dice.pick([1, 4, 20]),
+    longHoldChance: aim === 'lease' ? 0.7 : dice.pick([0, 0, 0.05, 0.2, 0.5]),
+    ticksPerTimeout: dice.pick([2, 4, 10, 20, 20]),
+    syncLimit: dice.pick([5, 20, 60, 60]),
+    clients: list(2, most.clients, () => ({
+      fair: dice.chance(0.5),
+      clockRate: drifts ? dice.pick([1 / 1.1, 1.1, 1.1 ** (2 * dice.next() - 1)]) : 1,
+      tasks: list(1, most.tasks, () => list(1, most.steps, () => dice.between(0, 2 ** 31 - 1))),
+    })),
+    faults: hasFaults && aim !== 'lease' ? list(1, most.faults, aim === 'updates' ? lostReply : fault) : [],
+    heartbeatFaults:
+      aim === 'lease' || (hasFaults && dice.chance(0.5))
+        ? list(1, most.heartbeatFaults, aim === 'lease' ? stranding : heartbeatFault)
+        : [],
+  };
+}
+
+/** Leaves out faults, tasks and steps for as long as it still fails. */
+export async function shrink(scenario: Scenario, fails: (smaller: Scenario) => Promise<boolean>) {
+  for (const smaller of reductionsOf(scenario)) if (await fails(smaller)) return shrink(smaller, fails);
+  return scenario;
+}
+
+function* reductionsOf(scenario: Scenario): Iterable<Scenario> {
+  const lessOne = <T>(items: readonly T[]) => items.map((_, i) => items.toSpliced(i, 1)).reverse();
+  const { clients, faults, heartbeatFaults } = scenario;
+  for (const fewer of lessOne(faults)) yield { ...scenario, faults: fewer };
+  for (const fewer of lessOne(heartbeatFaults)) yield { ...scenario, heartbeatFaults: fewer };
+  for (const [i, client] of clients.entries()) {
+    const shorter = client.tasks.flatMap((steps, j) =>
+      lessOne(steps).map((less) => client.tasks.with(j, less)),
+    );
+    for (const tasks of [...lessOne(client.tasks), ...shorter])
+      yield { ...scenario, clients: clients.with(i, { ...client, tasks }) };
+  }
 }

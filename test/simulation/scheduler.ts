@@ -1,9 +1,7 @@
-/** The simulated network: it gives each message a random latency, and strikes where the scenario says. */
+/** Counts the messages as they arrive, and strikes where the scenario says. */
 import type { Request } from '../../src/core/connection.js';
-import type { Message, Network, Transit } from '../../src/testing/memory/server.js';
-import type { Dice } from '../history/dice.js';
+import type { Message, Transit } from '../../src/testing/simulation/ensemble.js';
 import type { Fault, Scenario } from './scenario.js';
-import type { VirtualTime } from './virtual-time.js';
 
 function isWrite(message: Message): boolean {
   if (!('request' in message)) return false;
@@ -26,25 +24,24 @@ class Series {
     this.#faults = [...faults];
   }
 
-  faultFor(message: Message): Fault | undefined {
+  faultFor(message: Message, isForHolder: boolean): Fault | undefined {
     const [fault] = this.#faults;
-    if (!fault || this.#passed++ < fault.after || (fault.onWrite && !isWrite(message))) return undefined;
+    if (!fault || this.#passed++ < fault.after) return undefined;
+    if (fault.on === 'write' ? !isWrite(message) : fault.on === 'holder' && !isForHolder) return undefined;
     this.#passed = 0;
     return this.#faults.shift();
   }
 }
 
-export class Scheduler implements Network {
+export class Scheduler {
   /** When each request left its client. */
   readonly sentAtMs = new WeakMap<Request, number>();
   #anywhere = new Series();
   #onHeartbeats = new Series();
 
-  /** `strike` must deliver the message or cut its link. */
   constructor(
     private readonly scenario: Scenario,
-    private readonly time: VirtualTime,
-    private readonly dice: Dice,
+    private readonly isHolding: (endpoint: number) => boolean,
     private readonly strike: (fault: Fault, transit: Transit) => void,
   ) {}
 
@@ -57,17 +54,13 @@ export class Scheduler implements Network {
     this.#anywhere = this.#onHeartbeats = new Series();
   }
 
-  carry(transit: Transit): void {
-    if (transit.message.kind === 'request') this.sentAtMs.set(transit.message.request, this.time.nowMs);
-    // Cubed, so that most messages are quick and a few are overtaken by whole exchanges on other links.
-    this.time.exactlyAfter(this.dice.next() ** 3 * this.scenario.maxLatencyMs, () => this.#arrive(transit));
-  }
-
-  #arrive(transit: Transit): void {
+  readonly intercept = (transit: Transit): void => {
     const { message } = transit;
+    if (message.kind === 'request' && isWrite(message)) this.sentAtMs.set(message.request, transit.sentAtMs);
+    const isForHolder = transit.direction === 'toClient' && this.isHolding(transit.endpoint);
     const fault =
-      (isHeartbeat(message) && this.#onHeartbeats.faultFor(message)) || this.#anywhere.faultFor(message);
+      (isHeartbeat(message) && this.#onHeartbeats.faultFor(message, isForHolder)) ||
+      this.#anywhere.faultFor(message, isForHolder);
     if (fault) this.strike(fault, transit);
-    else transit.deliver();
-  }
+  };
 }

@@ -3,7 +3,7 @@ import { basename, dirname } from 'node:path/posix';
 import type { Request, Results, Write } from '../../src/core/connection.js';
 import type { Stat } from '../../src/core/znode.js';
 import { idOf, notesOf, parseContender } from '../../src/format/contender-name.js';
-import type { Activity } from '../../src/testing/memory/server.js';
+import type { Activity } from '../../src/testing/simulation/ensemble.js';
 import { fits, type Event } from '../history/history.js';
 import { nodeName, type LineTap } from './line-tap.js';
 

@@ -1,42 +1,50 @@
 /**
- * SIMULATION_RUNS says how many scenarios to run, and SIMULATION_SEED from which seed. SIMULATION_WORKLOADS
- * narrows them, as in `lock,barrier`. A failure prints its seed and path: add SIMULATION_PATH to replay just that one.
+ * SIMULATION_RUNS says how many seeds to run, and SIMULATION_SEED which is the first. SIMULATION_WORKLOADS narrows
+ * their scenarios, as in `lock,barrier`. A failure is shrunk, and prints its seed and its history.
  */
-import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { check, formatViolations } from '../history/checker.js';
-import { formatEntry } from '../history/history.js';
 import { MILESTONES } from './milestones.js';
-import { scenarios, type Activity } from './scenario.js';
-import { ASSUMPTIONS, simulate } from './simulation.js';
+import { explainSeed, runSeed } from './run-seed.js';
+import { scenarioOf, shrink, type Activity } from './scenario.js';
+import { simulate } from './simulation.js';
 
-const { SIMULATION_RUNS, SIMULATION_SEED, SIMULATION_PATH: path, SIMULATION_WORKLOADS } = process.env;
-const DEFAULT_RUNS = 1000;
-const numRuns = Number(SIMULATION_RUNS ?? DEFAULT_RUNS);
-const seed = Number(SIMULATION_SEED ?? 1);
+const { SIMULATION_RUNS, SIMULATION_SEED, SIMULATION_WORKLOADS } = process.env;
+const DEFAULT_RUNS = 1500;
+const runs = Number(SIMULATION_RUNS ?? DEFAULT_RUNS);
+const first = Number(SIMULATION_SEED ?? 1);
 const workloads = SIMULATION_WORKLOADS?.split(',') as Activity[] | undefined;
 
-test(`safety and progress hold in ${numRuns} scenarios`, { timeout: 300_000 + numRuns * 500 }, async () => {
+test(`safety and progress hold in ${runs} scenarios`, { timeout: 300_000 + runs * 500 }, async () => {
   const reached = new Set<string>();
-  const property = fc.asyncProperty(scenarios(workloads), async (scenario) => {
-    const { history, milestones } = await simulate(scenario);
+  for (let seed = first; seed < first + runs; seed++) {
+    const { violations, milestones } = await runSeed(seed, workloads);
+    if (violations.length > 0) throw new Error(await explainSeed(seed, workloads));
     for (const milestone of milestones) reached.add(milestone);
-    const violations = check(history, ASSUMPTIONS);
-    if (violations.length > 0)
-      throw new Error(`${formatViolations(violations)}\n\n${history.map(formatEntry).join('\n')}`);
-  });
+  }
 
-  await fc.assert(property, { numRuns, seed, ...(path && { path, endOnFailure: true }) });
-
-  const isFullRun = numRuns >= DEFAULT_RUNS && !path && !workloads;
-  expect([...reached]).toEqual(expect.arrayContaining(isFullRun ? [...MILESTONES] : []));
+  const wanted = runs >= DEFAULT_RUNS && !workloads ? MILESTONES : [];
+  expect(wanted.filter((milestone) => !reached.has(milestone))).toEqual([]);
 });
 
 test('one scenario gives one history, and another seed gives another', async () => {
-  for (const scenario of fc.sample(scenarios(), { numRuns: 20, seed })) {
+  for (let seed = first; seed < first + 20; seed++) {
+    const scenario = scenarioOf(seed);
     const { history } = await simulate(scenario);
 
     expect((await simulate(scenario)).history).toEqual(history);
-    expect((await simulate({ ...scenario, seed: scenario.seed + 1 })).history).not.toEqual(history);
+    expect((await simulate({ ...scenario, seed: seed + 1 })).history).not.toEqual(history);
   }
+});
+
+test('a scenario shrinks to what its failure needs', async () => {
+  const whole = [1, 2, 3, 4, 5].map((seed) => scenarioOf(seed)).find(({ faults }) => faults.length > 1)!;
+  const [fault, step] = [whole.faults[1], whole.clients[1].tasks[0][0]];
+
+  const least = await shrink(
+    whole,
+    async ({ faults, clients }) => faults.includes(fault) && clients[1].tasks.flat().includes(step),
+  );
+
+  const tasks = least.clients.flatMap((client) => client.tasks);
+  expect([least.faults, least.heartbeatFaults, tasks]).toEqual([[fault], [], [[step]]]);
 });

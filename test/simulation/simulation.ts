@@ -1,13 +1,12 @@
-/** Runs one scenario: the production code on `MemoryEnsemble`, in virtual time. */
-import { vi } from 'vitest';
-import { MemoryEnsemble } from 'zookeeper-concurrent/testing';
-import { MemoryServer, type Transit } from '../../src/testing/memory/server.js';
-import type { Setting } from '../history/actor.js';
+/** Runs one scenario: the production code, wire and all, on a simulated ensemble in virtual time. */
+import { Dice } from '../../src/testing/explore/dice.js';
+import { VirtualTime } from '../../src/testing/explore/virtual-time.js';
+import { SimulatedEnsemble, type Transit } from '../../src/testing/simulation/ensemble.js';
 import type { Assumptions } from '../history/checker.js';
-import { Dice } from '../history/dice.js';
 import { operationsOf, type Entry, type Event } from '../history/history.js';
 import { audit, declareSizes, endVigils, WORKLOADS, type Workload } from '../history/workloads.js';
 import { EPISODES, isEpisode } from './episodes/index.js';
+import { EFFECTS } from './faults.js';
 import { Fleet, type Seat } from './fleet.js';
 import { LineTap } from './line-tap.js';
 import { Milestones } from './milestones.js';
@@ -15,16 +14,16 @@ import type { Fault, Scenario } from './scenario.js';
 import { Scheduler } from './scheduler.js';
 import { ServerView } from './server-view.js';
 import { Stage } from './stage.js';
-import { VirtualTime } from './virtual-time.js';
 import { World } from './world.js';
 
 const SESSION_TIMEOUT_MS = 2000;
-/** Longer than any fault, and than the expiry that may follow it. */
-const SETTLE_MS = 4 * SESSION_TIMEOUT_MS;
+/** After a fault has ended, its dead sessions expire within this time, although an election has renewed them. */
+const AFTERMATH_MS = 2 * SESSION_TIMEOUT_MS;
 const TIME_LIMIT_MS = 300 * SESSION_TIMEOUT_MS;
 const TRANSIENT_NODE = /\/_c_|\/receipt-|\.claim$/;
 /** The workloads queue behind anonymous holds on purpose, and an `onAdvance` may throw just as its caller leaves. */
 const EXPECTED_WARNING = /anonymous lock|onAdvance threw Error: onAdvance$/;
+const REFUSED_REJOIN = /could not join again.*\((NO_AUTH|QUOTA_EXCEEDED)\)/;
 
 /** A fault may outlast its own length by a session, and a hold that it cost may be kept for two more. */
 export const ASSUMPTIONS: Assumptions = {
@@ -40,50 +39,58 @@ export interface Run {
 }
 
 export async function simulate(scenario: Scenario): Promise<Run> {
-  const dice = new Dice(scenario.seed);
-  const time = new VirtualTime(dice);
+  const time = new VirtualTime(new Dice(scenario.seed));
   using tap = new LineTap();
-  return await new Simulation(scenario, time, dice, tap).run();
+  return await new Simulation(scenario, time, tap).run();
 }
 
 class Simulation {
   readonly #history: Entry[] = [];
   readonly #scheduler: Scheduler;
-  readonly #server: MemoryServer;
-  readonly #ensemble: MemoryEnsemble;
+  readonly #ensemble: SimulatedEnsemble;
   readonly #milestones: Milestones;
   readonly #fleet: Fleet;
   readonly #world: World;
+  /** When the last fault ends. */
+  #troubledUntilMs = -Infinity;
 
   constructor(
     private readonly scenario: Scenario,
     private readonly time: VirtualTime,
-    private readonly dice: Dice,
     tap: LineTap,
   ) {
-    this.#scheduler = new Scheduler(scenario, time, dice, (fault, transit) => this.#strike(fault, transit));
-    this.#server = new MemoryServer(this.#scheduler, time);
-    this.#ensemble = new MemoryEnsemble(this.#server);
-    const setting: Setting = {
+    this.#scheduler = new Scheduler(
+      scenario,
+      (endpoint) => (this.#fleet.seatedAt(endpoint)?.holds ?? 0) > 0,
+      (fault, transit) => this.#strike(fault, transit),
+    );
+    this.#ensemble = new SimulatedEnsemble(time, {
+      tickMs: SESSION_TIMEOUT_MS / scenario.ticksPerTimeout,
+      syncLimit: scenario.syncLimit,
+      // Cubed, so that most messages are quick and a few are overtaken by whole exchanges on other links.
+      latencyMs: () => time.random() ** 3 * scenario.maxLatencyMs,
+      intercept: this.#scheduler.intercept,
+    });
+    this.#fleet = new Fleet(this.#ensemble, time, {
       sessionTimeout: SESSION_TIMEOUT_MS,
       longHoldChance: scenario.longHoldChance,
-      now: () => time.nowMs,
-      sleep: (ms) => this.#world.sleep(ms),
       write: (entry) => {
         this.#history.push(entry.kind === 'granted' ? { ...entry, node: tap.nodeOf.get(entry.call) } : entry);
         this.#milestones.recorded(entry);
+        // An episode's own faults are short.
+        if (entry.kind === 'fault') this.#troubleFor(SESSION_TIMEOUT_MS);
       },
-    };
-    this.#fleet = new Fleet(this.#ensemble, time, setting);
+    });
     const view = new ServerView(
       tap,
       this.#scheduler.sentAtMs,
       (event, who) => this.#record(event, who),
       () => time.nowMs,
     );
-    this.#world = new World(view, this.#fleet, time);
-    this.#milestones = new Milestones(this.#server, view);
-    this.#server.observe((activity) => {
+    this.#world = new World(view, this.#fleet, time, scenario.maxEpisodes);
+    this.#milestones = new Milestones(this.#ensemble, view);
+    this.#ensemble.onIncident((incident) => this.#milestones.met(incident));
+    this.#ensemble.observe((activity) => {
       const who = this.#fleet.nameAt(activity.endpoint) ?? 'a client that is still connecting';
       // In this order, since the view forgets the owner of a node that is deleted.
       this.#milestones.observe(activity, who);
@@ -92,26 +99,32 @@ class Simulation {
   }
 
   async run(): Promise<Run> {
+    const { time } = this;
     const onError = (error: unknown) => this.#defect('errors', (error as Error)?.stack ?? String(error));
-    const warnings = vi.spyOn(process, 'emitWarning').mockImplementation((warning) => {
-      if (!EXPECTED_WARNING.test(String(warning))) this.#defect('warnings', String(warning));
+    using _warnings = divertWarnings((warning) => {
+      const isRefusal = REFUSED_REJOIN.test(warning) && this.#fleet.refusals.size > 0;
+      if (!isRefusal && !EXPECTED_WARNING.test(warning)) this.#defect('warnings', warning);
     });
-    process.on('unhandledRejection', onError);
     let finished = false;
-    void this.#play()
-      .catch(onError)
-      .finally(() => (finished = true));
-    await this.time.run(TIME_LIMIT_MS, () => finished, onError);
+    time.exactlyAfter(
+      0,
+      () =>
+        void this.#play()
+          .catch(onError)
+          .finally(() => (finished = true)),
+    );
+    await time.run(TIME_LIMIT_MS, () => finished, onError);
     if (finished) {
-      await this.time.run(SETTLE_MS, () => false, onError);
-      const { pendingTimers } = this.time;
+      await time.run(2 * AFTERMATH_MS, () => false, onError);
+      const { pendingTimers } = time;
       if (pendingTimers > 0) this.#defect('leftovers', `${pendingTimers} timers outlived close()`);
     } else {
-      this.#defect('progress', `the run is stuck, with the nodes ${this.#server.paths().join(' ')}`);
+      this.#defect('progress', `the run is stuck, with the nodes ${this.#ensemble.paths().join(' ')}`);
     }
-    process.off('unhandledRejection', onError);
-    warnings.mockRestore();
-    return { history: this.#history, milestones: this.#milestones.reached(this.#history) };
+    const drifting = this.#fleet.everyone.flatMap(({ name, setting }) =>
+      setting.clockRate === 1 ? [] : [name],
+    );
+    return { history: this.#history, milestones: this.#milestones.reached(this.#history, drifting) };
   }
 
   async #play(): Promise<void> {
@@ -120,14 +133,14 @@ class Simulation {
     const declarer = await this.#fleet.open();
     await declareSizes(declarer, workloads);
     await declarer.client.close();
-    for (const { fair } of clients) this.#fleet.addSeat(fair);
+    for (const { fair, clockRate } of clients) this.#fleet.addSeat(fair, clockRate);
     await this.#fleet.seated();
     const { seats } = this.#fleet;
 
     this.#scheduler.startFaults();
     await Promise.all(clients.flatMap(({ tasks }, i) => tasks.map((steps) => this.#work(seats[i]!, steps))));
     this.#scheduler.stopFaults();
-    await this.#world.sleep(SETTLE_MS);
+    await this.#world.sleep(this.#troubledUntilMs + AFTERMATH_MS - this.time.nowMs);
     this.#record({ kind: 'healed' });
 
     const auditor = await this.#fleet.open();
@@ -153,36 +166,26 @@ class Simulation {
   }
 
   #strike({ kind, length }: Fault, transit: Transit): void {
-    const { message, direction } = transit;
+    const { message, direction, server } = transit;
+    const [time, ensemble, fleet] = [this.time, this.#ensemble, this.#fleet];
     const lengthMs = (length / 100) * SESSION_TIMEOUT_MS;
-    const actor = this.#fleet.seatedAt(transit.endpoint);
+    const actor = fleet.seatedAt(transit.endpoint);
     const about = 'request' in message ? `${message.kind} ${message.request.op}` : message.kind;
-    this.#record({ kind: 'fault', what: `${kind} (${lengthMs} ms) at ${about} ${direction}` }, actor?.name);
-    if (kind === 'delay') return void this.time.exactlyAfter(lengthMs, () => transit.deliver());
-    // A client that is still connecting, or has been closed, can only lose its link.
-    if (kind === 'cut' || !actor) {
-      this.#milestones.lost(message);
-      return transit.cut();
-    }
-    if (kind === 'silence' || kind === 'partition') {
-      this.#fleet.cutOff(actor, kind, lengthMs);
-      return transit.deliver();
-    }
-    const blows = {
-      expire: () => this.#ensemble.expire(actor.client),
-      abort: () => actor.abortOne(this.dice),
-      close: () => this.#fleet.end(actor, 'close'),
-      crash: () => this.#fleet.end(actor, 'crash'),
-    };
-    // The blow falls somewhere among the continuations that the message sets off.
-    afterMicrotasks(this.dice.between(0, 30), blows[kind]);
-    transit.deliver();
+    const where = `${direction}, on server ${server} with ${ensemble.leader} leading`;
+    this.#record({ kind: 'fault', what: `${kind} (${lengthMs} ms) at ${about} ${where}` }, actor?.name);
+    this.#troubleFor(lengthMs);
+    if (kind === 'cut') this.#milestones.lost(message);
+    EFFECTS[kind]({ time, ensemble, fleet, transit, actor, lengthMs });
+  }
+
+  #troubleFor(lengthMs: number): void {
+    this.#troubledUntilMs = Math.max(this.#troubledUntilMs, this.time.nowMs + lengthMs);
   }
 
   #findLeftovers(): void {
-    const nodes = this.#server.paths().filter((path) => TRANSIENT_NODE.test(path));
+    const nodes = this.#ensemble.paths().filter((path) => TRANSIENT_NODE.test(path));
     if (nodes.length > 0) this.#defect('leftovers', `idle clients still have ${nodes.join(' ')}`);
-    const watches = this.#server.watchCount();
+    const watches = this.#ensemble.watchCount();
     if (watches > 0) this.#defect('leftovers', `idle clients still have ${watches} watches`);
   }
 
@@ -195,7 +198,8 @@ class Simulation {
   }
 }
 
-function afterMicrotasks(count: number, callback: () => void): void {
-  if (count === 0) callback();
-  else queueMicrotask(() => afterMicrotasks(count - 1, callback));
+function divertWarnings(listener: (warning: string) => void): Disposable {
+  const original: typeof process.emitWarning = Reflect.get(process, 'emitWarning');
+  process.emitWarning = (warning) => listener(String(warning));
+  return { [Symbol.dispose]: () => void (process.emitWarning = original) };
 }

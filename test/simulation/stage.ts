@@ -1,6 +1,6 @@
 /** What an episode has at its disposal. An episode is one story on a path of its own, in which any clients take part. */
 import { REFUSED, type Actor } from '../history/actor.js';
-import type { Dice } from '../history/dice.js';
+import type { Dice } from '../../src/testing/explore/dice.js';
 import type { Outcome } from '../history/history.js';
 import type { World } from './world.js';
 

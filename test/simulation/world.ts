@@ -1,12 +1,11 @@
 /** What the episodes of one run share. */
-import { REAP_DELAY_MS } from '../../src/testing/memory/reaper.js';
+import type { VirtualTime } from '../../src/testing/explore/virtual-time.js';
 import type { Actor } from '../history/actor.js';
 import type { Fleet } from './fleet.js';
 import { OUTSIDER, type ServerView } from './server-view.js';
-import type { VirtualTime } from './virtual-time.js';
 
-/** An episode is as much work as a whole task. */
-const MAX_EPISODES = 4;
+/** Enough for nested containers to be reaped, on the slowest network. */
+const REAPING_MS = 100;
 
 export class World {
   readonly #paths: string[] = [];
@@ -17,11 +16,12 @@ export class World {
     readonly server: ServerView,
     private readonly fleet: Fleet,
     private readonly time: VirtualTime,
+    private readonly maxEpisodes: number,
   ) {}
 
   /** Gives a path for one more episode, or `undefined` if there have been enough. */
   newPath(name: string): string | undefined {
-    if (this.#paths.length === MAX_EPISODES) return undefined;
+    if (this.#paths.length === this.maxEpisodes) return undefined;
     this.#paths.push(`/${name}-${this.#paths.length}`);
     return this.#paths.at(-1);
   }
@@ -67,7 +67,7 @@ export class World {
   /** An episode ends by destroying whatever it has stored, so nothing may be left of any of its `lives`. */
   async audit(auditor: Actor, lives: Iterable<string>): Promise<void> {
     for (const audit of this.#audits) await audit(auditor);
-    await this.sleep(2 * REAP_DELAY_MS);
+    await this.sleep(REAPING_MS);
     for (const life of lives) {
       const path = this.#paths.find((each) => life.startsWith(each));
       if (!path) continue;

@@ -1,5 +1,4 @@
 /** Where a map keeps things, for tests that look at its nodes or need keys that share a bucket. */
-import { dirname } from 'node:path/posix';
 import { ConcurrentMap, toNodeName, type Client } from 'zookeeper-concurrent';
 import { encodeEntry, entryPath } from '../../src/format/map.js';
 import { untilInLine } from './waiting.js';
@@ -23,13 +22,7 @@ export async function fill(zk: Client, path: string, size: number): Promise<void
     await zk.transaction(Array.from({ length: Math.min(1000, size - from) }, (_, i) => creation(from + i)));
 }
 
-/** Other keys of the same bucket. */
-export function neighboursOf(key: string, count: number): string[] {
-  const bucketOf = (each: string) => dirname(entryPath('', toNodeName(each)));
-  const [bucket, keys] = [bucketOf(key), [] as string[]];
-  for (let i = 0; keys.length < count; i++) if (bucketOf(`n${i}`) === bucket) keys.push(`n${i}`);
-  return keys;
-}
+export { neighboursOf } from './map-neighbours.js';
 
 /** Waits until this many clients compute a key or wait to. */
 export const untilComputing = async (zk: Client, path: string, key: string, clients: number) =>

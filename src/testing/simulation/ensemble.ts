@@ -31,6 +31,10 @@ export interface EnsembleOptions {
   readonly syncLimit?: number;
   /** Of each message. */
   readonly latencyMs?: () => number;
+  /** That a client's read ends at a random byte. Default: 0.05. */
+  readonly splitChance?: number;
+  /** That a message travels with one that was sent at the same moment. Default: 0.85. */
+  readonly joinChance?: number;
   /** Called just before each message arrives, at a client or a server. */
   readonly intercept?: (transit: Transit) => void;
 }
@@ -64,6 +68,8 @@ export class SimulatedEnsemble {
       tickMs,
       latencyMs,
       peerLatencyMs: () => (servers > 1 && clock.random() < PEER_DELAY_CHANCE ? latencyMs() : 0),
+      splitChance: options.splitChance ?? 0.05,
+      joinChance: options.joinChance ?? 0.85,
       intercept: options.intercept,
       refusal: undefined,
       report: (activity) => this.#observers.forEach((observer) => observer(activity)),

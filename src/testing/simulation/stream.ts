@@ -14,10 +14,6 @@ import { Lane } from './lane.js';
 import { HANG_UP, type Message, type ToClient, type ToServer } from './messages.js';
 import type { Clock, Surroundings } from './surroundings.js';
 
-const SPLIT_CHANCE = 0.05;
-/** That a message travels with the one that was sent just before it. */
-const JOIN_CHANCE = 0.85;
-
 /** Who is at the two ends. */
 export interface Ends {
   readonly endpoint: number;
@@ -145,8 +141,8 @@ export class Stream implements Socket {
   }
 
   #latencyMs(direction: 'toServer' | 'toClient'): number {
-    const { clock, latencyMs } = this.#surroundings;
-    const isJoined = this.#lastSentAtMs[direction] === clock.now() && clock.random() < JOIN_CHANCE;
+    const { clock, latencyMs, joinChance } = this.#surroundings;
+    const isJoined = this.#lastSentAtMs[direction] === clock.now() && clock.random() < joinChance;
     this.#lastSentAtMs[direction] = clock.now();
     return isJoined ? 0 : latencyMs();
   }
@@ -163,7 +159,8 @@ export class Stream implements Socket {
     if (!this.#letsThrough(item, 'toClient', this.#toClient) || !this.#isClientOpen) return;
     if (item.message.kind !== 'hangUp') return void this.#arrived.push(encode(item.message));
     this.#read(false);
-    this.#toClient.putBack(this.#listeners.close, 0);
+    // Node reports it in a later callback than the last read, so the continuations of that run first.
+    this.ends.machine.exactlyAfter(0, () => detached(this.#listeners.close));
   }
 
   #letsThrough<M extends Message>(
@@ -193,7 +190,7 @@ export class Stream implements Socket {
     this.#arrived = [];
     if (frames.length > 1) surroundings.note('joined frames');
     let bytes = frames.length > 1 ? Buffer.concat(frames) : frames[0]!;
-    if (maySplit && !this.#isCut && bytes.length > 1 && clock.random() < SPLIT_CHANCE) {
+    if (maySplit && !this.#isCut && bytes.length > 1 && clock.random() < surroundings.splitChance) {
       const length = 1 + Math.floor(clock.random() * (bytes.length - 1));
       surroundings.note('split frame');
       this.#toClient.putBack(bytes.subarray(length), surroundings.latencyMs());

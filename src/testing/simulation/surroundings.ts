@@ -36,6 +36,8 @@ export interface Surroundings {
   readonly latencyMs: () => number;
   /** For one step among the servers. */
   readonly peerLatencyMs: () => number;
+  readonly splitChance: number;
+  readonly joinChance: number;
   readonly intercept: ((transit: Transit) => void) | undefined;
   refusal: Refusal | undefined;
   report(activity: Activity): void;

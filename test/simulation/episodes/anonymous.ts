@@ -1,7 +1,7 @@
 /** On one object and with no Task, some callers release through their Holds and others with `unlock()` or `release()`. */
 import { ReadWriteLock, Semaphore, type Hold } from 'zookeeper-concurrent';
 import type { Actor, Call } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Claim } from '../../history/history.js';
 import { acquire, EXCLUSIVE, SHARED, thenRelease } from '../../history/hold-workloads.js';
 import { standInHold } from '../../history/stand-in-hold.js';

@@ -1,7 +1,7 @@
 /** Callers who pass the queue, beside those who wait in it and those who ask who is there. */
 import { ReadWriteLock, Semaphore, Task, TimeUnit, type Hold } from 'zookeeper-concurrent';
 import { REFUSED, type Actor, type Call } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Claim } from '../../history/history.js';
 import { acquire, EXCLUSIVE, SHARED, thenRelease, underTryLock } from '../../history/hold-workloads.js';
 import type { Stage } from '../stage.js';

@@ -1,7 +1,7 @@
 /** A queue or an atomic is destroyed while in use, and made anew at once. Nothing of the old one reaches the new. */
 import { AtomicLong, BlockingQueue } from 'zookeeper-concurrent';
 import { RECORDING_CODEC, REFUSED, type Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Pending, Stage } from '../stage.js';
 
 /** The name of the second life in the history. */

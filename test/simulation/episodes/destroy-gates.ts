@@ -7,7 +7,7 @@ import {
   TimeUnit,
 } from 'zookeeper-concurrent';
 import type { Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Intent } from '../../history/history.js';
 import type { Pending, Stage } from '../stage.js';
 

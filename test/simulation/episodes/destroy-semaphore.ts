@@ -1,7 +1,7 @@
 /** A full semaphore is destroyed. Its waiters are dismissed, and its holders count against the next one at the path. */
 import { Semaphore } from 'zookeeper-concurrent';
 import { Interruption, type Actor, type Witness } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Claim } from '../../history/history.js';
 import { acquire } from '../../history/hold-workloads.js';
 import type { Pending, Stage } from '../stage.js';

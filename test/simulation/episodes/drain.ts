@@ -8,7 +8,7 @@ import {
   type Hold,
 } from 'zookeeper-concurrent';
 import { REFUSED, type Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import { EXCLUSIVE } from '../../history/hold-workloads.js';
 import type { Stage } from '../stage.js';
 

@@ -1,7 +1,7 @@
 /** Several race to end a future, which is then destroyed at once. One wins, and all who learn the outcome learn that one. */
 import { CancellationError, CompletableFuture, ExecutionError } from 'zookeeper-concurrent';
 import type { Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Stage } from '../stage.js';
 import { Waiters } from './destroy-gates.js';
 

@@ -3,7 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { firstValueFrom } from 'rxjs';
 import { CancellationError, ExecutionError, ExecutorService, type Job } from 'zookeeper-concurrent';
 import type { Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Stage } from '../stage.js';
 
 export async function jobs(stage: Stage, dice: Dice): Promise<void> {

@@ -2,7 +2,7 @@
 import { RateLimiter, TimeUnit } from 'zookeeper-concurrent';
 import { REFUSED, type Actor } from '../../history/actor.js';
 import { excessOf } from '../../history/check-rate.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Stage } from '../stage.js';
 
 /** What a caller is allowed on the slowest link, after it has missed two turns. That is besides two permits' time. */
@@ -16,6 +16,8 @@ export async function limiter(stage: Stage, dice: Dice): Promise<void> {
   const limiterOf = (actor: Actor) => new RateLimiter(actor.client, path, rate, { burst });
   const startMs = (await stage.anyone()).setting.now();
   const times: number[] = [];
+  // A caller times its sleep by its own clock, so one whose clock is fast goes that much early.
+  const fastest = Math.max(1, ...(await stage.world.actors()).map(({ setting }) => setting.clockRate));
 
   const take = (actor: Actor) =>
     actor.call(path, { op: 'other', what: 'acquire' }, async ({ signal }) => {
@@ -30,13 +32,17 @@ export async function limiter(stage: Stage, dice: Dice): Promise<void> {
       const nowMs = actor.setting.now();
       times.push(...Array.from({ length: permits }, () => nowMs));
       // The ensemble's stamps are rounded down.
-      const allowed = burst + (highest * (nowMs - startMs + 1)) / 1000;
+      const allowed = burst + (highest * (fastest * (nowMs - startMs) + 1)) / 1000;
       actor.insist(
         times.length <= allowed,
         'rate',
         `${times.length} permits had gone when ${allowed} were due`,
       );
-      const excess = excessOf(times, highest, LATENESS_MS + 2000 / lowest);
+      const excess = excessOf(
+        times,
+        highest,
+        LATENESS_MS + 2000 / lowest + (fastest - 1) * (nowMs - startMs),
+      );
       return actor.insist(
         excess <= burst,
         'rate',

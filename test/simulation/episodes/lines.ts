@@ -8,7 +8,7 @@ import {
   type WaitOptions,
 } from 'zookeeper-concurrent';
 import type { Actor, Witness } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Claim } from '../../history/history.js';
 import { acquire, EXCLUSIVE, SHARED } from '../../history/hold-workloads.js';
 import type { Stage } from '../stage.js';

@@ -1,6 +1,6 @@
 /** Clients that take so many locks at once that their requests are batched. */
 import { ReentrantLock } from 'zookeeper-concurrent';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import { acquire, EXCLUSIVE } from '../../history/hold-workloads.js';
 import type { Stage } from '../stage.js';
 

@@ -2,9 +2,9 @@
 import { firstValueFrom } from 'rxjs';
 import { ConcurrentMap } from 'zookeeper-concurrent';
 import { Interruption, type Actor, type Call } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Outcome } from '../../history/history.js';
-import { neighboursOf } from '../../support/map-nodes.js';
+import { neighboursOf } from '../../support/map-neighbours.js';
 import type { Stage } from '../stage.js';
 
 const [NEIGHBOUR] = neighboursOf('k', 1);

@@ -5,7 +5,7 @@
 import { firstValueFrom } from 'rxjs';
 import { ConnectionError, IllegalStateError, Phaser } from 'zookeeper-concurrent';
 import { Interruption, REFUSED, type Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import { HookedPhaser } from '../../support/hooked-phaser.js';
 import type { Stage } from '../stage.js';
 

@@ -6,7 +6,7 @@ import {
   OutcomeUnknownError,
 } from 'zookeeper-concurrent';
 import { REFUSED, type Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Outcome } from '../../history/history.js';
 import type { Stage } from '../stage.js';
 

@@ -2,7 +2,7 @@
 import { firstValueFrom } from 'rxjs';
 import { CyclicBarrier, TimeUnit } from 'zookeeper-concurrent';
 import type { Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Stage } from '../stage.js';
 
 export async function quickRounds(stage: Stage, dice: Dice): Promise<void> {

@@ -2,7 +2,7 @@
 import { firstValueFrom, map } from 'rxjs';
 import { Semaphore } from 'zookeeper-concurrent';
 import { REFUSED, type Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Claim } from '../../history/history.js';
 import { acquire, someWait, thenRelease } from '../../history/hold-workloads.js';
 import { standInHold } from '../../history/stand-in-hold.js';

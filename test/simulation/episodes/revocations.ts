@@ -10,7 +10,7 @@ import {
 import { runtimeOf } from '../../../src/client/runtime.js';
 import { evict } from '../../../src/cli/eviction.js';
 import type { Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Claim } from '../../history/history.js';
 import { EXCLUSIVE, SHARED } from '../../history/hold-workloads.js';
 import type { Stage } from '../stage.js';
@@ -64,7 +64,8 @@ export async function revocations(stage: Stage, dice: Dice): Promise<void> {
         let toldAtMs = Infinity;
         const own = {
           claim,
-          isExcused: () => actor.outages > outages || setting.now() >= toldAtMs + GRACE_MS,
+          isExcused: () =>
+            actor.outages > outages || setting.now() >= toldAtMs + GRACE_MS / setting.clockRate,
         };
         hold.signal.addEventListener('abort', () => {
           if (!/maxHold|evicted/.test(String(hold.signal.reason))) return;

@@ -1,7 +1,7 @@
 /** Replicas come and go on one schedule. It keeps ticking, valid runs never overlap, and no recorded tick runs again. */
 import { ScheduledExecutorService, TimeUnit, type ScheduledRun } from 'zookeeper-concurrent';
 import type { Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Stage } from '../stage.js';
 
 export async function schedule(stage: Stage, dice: Dice): Promise<void> {

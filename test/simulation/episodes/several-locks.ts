@@ -1,6 +1,6 @@
 /** Callers who name overlapping locks in any order. A deadlock shows as a run that is stuck. */
 import { Mutex, ReentrantLock, withLocks, type Hold } from 'zookeeper-concurrent';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Stage } from '../stage.js';
 
 const NAMES = ['x', 'y', 'z'];

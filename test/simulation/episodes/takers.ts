@@ -2,7 +2,7 @@
 import { BlockingQueue, Semaphore } from 'zookeeper-concurrent';
 import { Interruption, RECORDING_CODEC, REFUSED, type Actor } from '../../history/actor.js';
 import { drain } from '../../history/cell-workloads.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Pending, Stage } from '../stage.js';
 
 /** By then those behind the head of a line have begun to look out for its death. */

@@ -3,7 +3,7 @@ import { dirname } from 'node:path/posix';
 import { map, type Observable } from 'rxjs';
 import { watchChildren, watchData, watchTree, ZooKeeperError, type NodeData } from 'zookeeper-concurrent';
 import type { Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Stage } from '../stage.js';
 
 type Tree = ReadonlyMap<string, NodeData>;

@@ -1,7 +1,7 @@
 /** Callers who only try, all at once. The nodes of those who lose must keep nobody out. */
 import { ReadWriteLock, ReentrantLock, Semaphore, type Hold, type Lock } from 'zookeeper-concurrent';
 import type { Actor, Call } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Claim } from '../../history/history.js';
 import { EXCLUSIVE, SHARED, thenRelease, underTryLock } from '../../history/hold-workloads.js';
 import { standInHold } from '../../history/stand-in-hold.js';

@@ -1,7 +1,7 @@
 /** Plain znodes, and writes that need a hold. */
 import { AtomicLong, Mutex, ReentrantLock, Semaphore, ZooKeeperError, type Hold } from 'zookeeper-concurrent';
-import type { Actor } from '../../history/actor.js';
-import type { Dice } from '../../history/dice.js';
+import { REFUSED, type Actor } from '../../history/actor.js';
+import type { Dice } from '../../../src/testing/explore/dice.js';
 import type { Stage } from '../stage.js';
 
 interface Register {
@@ -13,6 +13,12 @@ interface Register {
 const unlessAbsent = (error: unknown) => {
   if (!(error instanceof ZooKeeperError && error.code === 'NO_NODE')) throw error;
 };
+
+/** A plain write that the server has throttled is not sent again once a later one has gone through. */
+function unlessOvertaken(error: unknown): typeof REFUSED {
+  if (error instanceof ZooKeeperError && error.code === 'THROTTLED') return REFUSED;
+  throw error;
+}
 
 /** Holders read and then write with no version, and some let go before their write is settled. None loses an update. */
 export async function guardedWrites(stage: Stage, dice: Dice): Promise<void> {
@@ -45,8 +51,7 @@ export async function guardedWrites(stage: Stage, dice: Dice): Promise<void> {
         if (dice.chance(0.2)) await stage.pause();
         const written = register.write(actor, value, hold);
         if (dice.chance(0.5)) void stage.world.sleep(dice.pick([0, 1, 5, 20])).then(release);
-        await written;
-        return value;
+        return await written.then(() => value, unlessOvertaken);
       } finally {
         await release();
       }
@@ -64,7 +69,7 @@ export async function transactions(stage: Stage, dice: Dice): Promise<void> {
   const { path } = stage;
   const [a, b] = [`${path}/a`, `${path}/b`];
   const other = (what: string, body: (actor: Actor) => Promise<unknown>) => (actor: Actor) =>
-    actor.call(path, { op: 'other', what }, () => body(actor).then(() => undefined));
+    actor.call(path, { op: 'other', what }, () => body(actor).then(() => undefined, unlessOvertaken));
   for (const each of [a, b])
     await stage.persist(other('set', ({ client }) => client.setData(each, '0', { create: true })));
   const step = other('transaction', async ({ client }) => {
