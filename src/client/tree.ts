@@ -20,6 +20,13 @@ export function deletion(path: string): Extract<Write, { op: 'delete' }> {
   return { op: 'delete', path, version: ANY_VERSION };
 }
 
+/** Deletes an ephemeral node of this session. If the server refuses, it resolves and tries again later. */
+export async function removeOwn(session: Session, path: string): Promise<void> {
+  const reply = await session.request(deletion(path));
+  if (!reply.ok && !failed(reply, 'NO_NODE', 'SESSION_ENDED'))
+    session.retryLater(() => removeOwn(session, path));
+}
+
 /** A step that fails a multi unless the node exists. */
 export function presence(path: string): Write {
   return { op: 'check', path, version: ANY_VERSION };

@@ -8,9 +8,8 @@
  */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { merge, Observable } from 'rxjs';
-import { failed } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
-import { creation, deletion } from '../../client/tree.js';
+import { creation, removeOwn } from '../../client/tree.js';
 import { waiting, type Wait } from '../../client/wait.js';
 import type { Write } from '../../core/connection.js';
 import { DestroyedError, IllegalStateError, OutcomeUnknownError } from '../../core/errors.js';
@@ -59,13 +58,6 @@ async function readPassage(incarnation: Incarnation<Phases>, reader: Reader): Pr
   return { ...state, isAbandoned: !node };
 }
 
-/** For as long as an advancer's node is there, nobody takes over. */
-async function remove(session: Session, node: string): Promise<void> {
-  const reply = await session.request(deletion(node));
-  if (!reply.ok && !failed(reply, 'NO_NODE', 'SESSION_ENDED'))
-    session.retryLater(() => remove(session, node));
-}
-
 /** For a step whose caller looks again, and then learns how the phase has ended. */
 function unlessUnsettled(error: unknown): undefined {
   if (error instanceof OutcomeUnknownError || error instanceof DestroyedError) return undefined;
@@ -105,7 +97,7 @@ export class Advances {
     if (after.advancer !== advancer) return { before, after };
     if (!session.lease.isValid()) {
       // After an outage or a pause another may have taken over, and the parties may be phases ahead.
-      void remove(session, node);
+      void removeOwn(session, node);
       return { before, after };
     }
     const running = this.#run(incarnation, after, session, wait);
@@ -198,7 +190,7 @@ export class Advances {
       return await conclude((state) => advanced(state, Boolean(ends)));
     } finally {
       run.folder = undefined;
-      void remove(session, advancerPath(folder, begun.advancer!));
+      void removeOwn(session, advancerPath(folder, begun.advancer!));
       runtime.drain.leave();
     }
   }

@@ -1,7 +1,7 @@
 /** An item that this client has claimed. It is safe in ZooKeeper until `finish`, and goes back if the claim goes. */
 import { errorOf, failed, SessionEnded } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
-import { deletion } from '../../client/tree.js';
+import { deletion, removeOwn } from '../../client/tree.js';
 import { applied, DROPPED, UNKNOWN, writeOnce, type Outcome } from '../../client/write-once.js';
 import type { Write } from '../../core/connection.js';
 import { MismatchError, outcomeUnknown } from '../../core/errors.js';
@@ -70,7 +70,7 @@ export class Claimed {
   /** Returns the item to the queue. Resolves when that is confirmed or the link is known to be down. */
   giveBack(): Promise<void> {
     if (this.#calm) this.#calm.isOver = true;
-    return this.session.link.bound(this.#deleteClaim());
+    return this.session.link.bound(removeOwn(this.session, this.path));
   }
 
   /**
@@ -117,11 +117,5 @@ export class Claimed {
     const known = reclaimed ?? (state.reclaims > this.#reclaims ? state.reclaimed : []);
     if (isTaken || all.some((each) => known.includes(each.item))) return DROPPED;
     return reclaimed || now === this.session ? applied(undefined) : UNKNOWN;
-  }
-
-  async #deleteClaim(): Promise<void> {
-    const reply = await this.session.request(deletion(this.path));
-    if (!reply.ok && !failed(reply, 'NO_NODE', 'SESSION_ENDED'))
-      this.session.retryLater(() => this.#deleteClaim());
   }
 }
