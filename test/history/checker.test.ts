@@ -109,6 +109,7 @@ const failure = (call: string, error = 'Error'): Event => ({
 const foundNone = done('t', { op: 'take', isTry: true }, undefined, 'failed');
 const outage = (who: string): Events =>
   ['suspended', 'connected'].map((state) => ({ kind: 'link', who, state, session: '0x1' }));
+const pausedUntil = (untilMs: number): Event => ({ kind: 'paused', untilMs });
 const killed = (who: string): Events => [{ kind: 'killed', who }];
 
 const askFairly = (call: string, isFair = true) => begin(call, { op: 'acquire', isFair });
@@ -172,6 +173,18 @@ const CASES: [check: string, fault: string, good: Events, bad: Events][] = [
     'a signal that aborts after the next grant',
     [take('a', writer(1)), letGo('a'), take('b', writer(2)), release('b')],
     [take('a', writer(1)), take('b', writer(2)), letGo('a'), release('b')],
+  ],
+  [
+    'signal',
+    'a signal that is still late when a pause is over',
+    [take('a', writer(1)), pausedUntil(4), take('b', writer(2)), letGo('a'), release('b')],
+    [take('a', writer(1)), pausedUntil(3), take('b', writer(2)), letGo('a'), release('b')],
+  ],
+  [
+    'exclusion',
+    'a hold that is valid after a pause in which another was granted',
+    [take('a', writer(1)), pausedUntil(9), take('b', writer(2)), letGo('a'), release('b')],
+    [take('a', writer(1)), pausedUntil(9), take('b', writer(2)), release('a'), release('b')],
   ],
   ['tokens', 'a token that does not rise', inTurn(writer(9), writer(10)), inTurn(writer(9), writer(9))],
   [
@@ -435,6 +448,12 @@ const CASES: [check: string, fault: string, good: Events, bad: Events][] = [
     'a holder that is not told in time',
     [holdOn('a', '/p/1', WRITER), deleted('/p/1'), staying('a', 9), letGo('a')],
     [holdOn('a', '/p/1', WRITER), deleted('/p/1'), staying('a', 10), letGo('a')],
+  ],
+  [
+    'deletions',
+    'a holder that is not told in time after a pause',
+    [holdOn('a', '/p/1', WRITER), deleted('/p/1'), pausedUntil(8), staying('a', 13), letGo('a')],
+    [holdOn('a', '/p/1', WRITER), deleted('/p/1'), pausedUntil(8), staying('a', 14), letGo('a')],
   ],
   [
     'deletions',

@@ -6,7 +6,7 @@ import { EPISODES, type EpisodeName } from './episodes/index.js';
 
 /** A workload takes one client a few calls, and an episode is a whole story. */
 export type Activity = Workload | EpisodeName;
-const ALL_ACTIVITIES = [...ALL_WORKLOADS, ...Object.keys(EPISODES)] as Activity[];
+export const ALL_ACTIVITIES = [...ALL_WORKLOADS, ...Object.keys(EPISODES)] as Activity[];
 const HOLDING: readonly Activity[] = ['lock', 'lock', 'readWrite', 'semaphore', 'election'];
 const UPDATING: readonly Activity[] = ['counter', 'latch', 'ownerless', 'queue', 'topic'];
 
