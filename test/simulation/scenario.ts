@@ -12,17 +12,49 @@ const UPDATING: readonly Activity[] = ['counter', 'latch', 'ownerless', 'queue',
 
 /** These strike the client whose message is about to arrive. */
 const CLIENT_FAULTS = [
-  ...['cut', 'cut', 'cut', 'delay', 'silence', 'partition', 'expire'],
-  ...['close', 'crash', 'pause', 'abort', 'abort'],
+  'cut',
+  'cut',
+  'cut',
+  'delay',
+  'silence',
+  'partition',
+  'expire',
+  'close',
+  'crash',
+  'pause',
+  'abort',
+  'abort',
 ] as const;
 /** These strike its server, or the leader. faults.ts says what each does. */
 const SERVER_FAULTS = [
-  ...['election', 'isolation', 'split', 'deposal', 'lag', 'lag', 'lateCommit', 'lateForward'],
-  ...['throttling', 'quota', 'acl'],
+  'election',
+  'isolation',
+  'split',
+  'deposal',
+  'lag',
+  'lag',
+  'lateCommit',
+  'lateForward',
+  'throttling',
+  'quota',
+  'acl',
 ] as const;
 const LEASE_FAULTS = [
-  ...['silence', 'partition', 'delay', 'expire', 'cut', 'crash', 'pause'],
-  ...['election', 'isolation', 'split', 'split', 'deposal', 'deposal', 'lag', 'lateForward'],
+  'silence',
+  'partition',
+  'delay',
+  'expire',
+  'cut',
+  'crash',
+  'pause',
+  'election',
+  'isolation',
+  'split',
+  'split',
+  'deposal',
+  'deposal',
+  'lag',
+  'lateForward',
 ] as const;
 
 export type FaultKind = (typeof CLIENT_FAULTS | typeof SERVER_FAULTS)[number];
