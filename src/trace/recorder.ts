@@ -44,9 +44,9 @@ export class TraceRecorder {
   }
 
   /** The last lines. A request stands where it was sent, ahead of all that it caused, and has its reply beside it. */
-  format(mostLines: number = 80): string {
+  format(mostLines: number = 80, untilMs: number = Infinity): string {
     const lines = this.#entries.flatMap(({ atMs, message }) => {
-      const text = textOf(message);
+      const text = atMs > untilMs ? undefined : textOf(message);
       return text === undefined ? [] : { time: atMs.toFixed(1), client: oneLine(message.client), text };
     });
     const shown = lines.slice(Math.max(0, lines.length - mostLines));

@@ -48,6 +48,8 @@ export function useConsumer() {
     elsewhere: () => mkdtempSync(join(root, 'elsewhere-')),
     /** Runs a program, and parses what it prints. */
     node: async (file: string, env = {}) => JSON.parse(await run(folder, NODE, [file], env)),
+    /** Runs a file of node:test's, and gives its report. */
+    nodeTest: (file: string) => run(folder, NODE, ['--test', '--test-reporter=tap', file]),
     /** Runs one of the project's tools, and gives what it prints. */
     npx: (...args: string[]) => run(folder, 'npx', ['--no', '--', ...args], { PATH }),
   };

@@ -77,10 +77,20 @@ describe('Jest 29', () => {
       'timers that are faked before the library loads',
       ['fake-timers', `--config=${JSON.stringify(GLOBALLY)}`],
     ],
+    ['explore', ['explore']],
+    [
+      'explore, under timers that are faked before the library loads',
+      ['explore', `--config=${JSON.stringify(GLOBALLY)}`],
+    ],
   ])('passes with %s, and exits', async (_, args) => {
     const results = JSON.parse(await consumer.npx('jest', '--json', ...args));
     expect(results).toMatchObject({ success: true, numPassedTestSuites: 1, numPendingTests: 0 });
   });
+});
+
+test('explore works under node:test', async () => {
+  const report = await consumer.nodeTest('explore/on-node.js');
+  expect(report).toMatch(/^# pass 6\n# fail 0$/m);
 });
 
 describe('TypeScript 5.4, with no skipLibCheck', () => {

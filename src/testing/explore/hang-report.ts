@@ -21,12 +21,14 @@ interface LockWait {
 
 export class HangReport {
   readonly #processes: readonly SimulatedProcess[];
+  readonly #crashed: readonly SimulatedProcess[];
   readonly #sleeps: readonly Sleep[];
   readonly #calls: ReturnType<TraceRecorder['pending']>;
   readonly #waits: readonly LockWait[];
 
   constructor(processes: readonly SimulatedProcess[], sleeps: Iterable<Sleep>, recorder: TraceRecorder) {
     this.#processes = processes.filter(({ isAlive }) => isAlive);
+    this.#crashed = processes.filter(({ crashed }) => crashed.cancelled);
     this.#sleeps = [...sleeps];
     this.#calls = recorder.pending();
     this.#waits = this.#processes.flatMap((waiter) => {
@@ -82,9 +84,10 @@ export class HangReport {
     const calls = this.#calls.map(
       ({ client, text, atMs }) => `${client} is in ${text}, since ${atMs.toFixed(1)} ms`,
     );
+    const crashes = this.#crashed.map(({ name }) => `${name} has crashed`);
     const lines = [calls, sleeps, [...new Set(waits)]].flatMap(shortened);
     if (lines.length === 0) lines.push('no call of the library is waiting, and no world.sleep');
-    return ['Who waits for what:', ...lines.map((line) => `  ${oneLine(line)}`)].join('\n');
+    return ['Who waits for what:', ...[...lines, ...crashes].map((line) => `  ${oneLine(line)}`)].join('\n');
   }
 }
 

@@ -6,10 +6,12 @@ import { fieldOf } from '../../core/describe.js';
 import { listen } from '../../core/diagnostics.js';
 import { simulation, SYSTEM } from '../../core/platform.js';
 import { noop, type Undo } from '../../core/undo.js';
+import { oneLine } from '../../trace/words.js';
 import type { Fault } from './blows.js';
 import { HangReport } from './hang-report.js';
 import { Outside } from './outside.js';
 import { Stage } from './stage.js';
+import { Stillness } from './stillness.js';
 import type { Ending } from './virtual-time.js';
 import type { World } from './world.js';
 
@@ -44,6 +46,8 @@ export class Run {
   #failure: Failure | undefined;
   #diedInCrash = false;
   #isOver = false;
+  /** When a call or a hold last began, waited or ended. What a deadlock's clients send after that is noise. */
+  #lastMoveMs = 0;
   #readings = { atMs: 0, count: 0 };
 
   constructor(seed: number, faults: readonly Fault[]) {
@@ -52,7 +56,9 @@ export class Run {
     this.#outside = new Outside(seed);
     this.#stopListening = listen((message, { platform }) => {
       const process = stage.processOf(platform);
-      if (process && this.#mayGoOn()) process.hear(message);
+      if (!process || !this.#mayGoOn()) return;
+      process.hear(message);
+      if ('holdId' in message || 'callId' in message) this.#lastMoveMs = stage.time.nowMs;
     });
     stage.time.onBurst = () => {
       const letIn = this.#outside.shutOut();
@@ -67,7 +73,8 @@ export class Run {
   async play(scenario: (world: World) => unknown): Promise<Verdict> {
     const stage = this.#stage;
     const inCallersContext = callersContext();
-    const begin = async (): Promise<void> => void (await scenario(this.#world()));
+    const begin = async (): Promise<unknown> => await scenario(this.#world());
+    const stillness = new Stillness(stage, HOUR_MS);
     let hasEnded = false;
     stage.time.exactlyAfter(0, () => {
       inCallersContext(begin).then(
@@ -81,7 +88,7 @@ export class Run {
     });
     const ending = await stage.time.run(
       HOUR_MS,
-      () => hasEnded || this.#isOver || stage.events > MOST_EVENTS,
+      () => hasEnded || this.#isOver || stage.events > MOST_EVENTS || stillness.isFinal(),
       (error) => {
         if (!this.#isOfCrash(error))
           this.#fail(`left an error unhandled: ${inWords(error)}`, { cause: error });
@@ -143,21 +150,23 @@ export class Run {
   }
 
   async #explainHang(ending: Ending): Promise<void> {
-    const { processes, sleeps, recorder } = this.#stage;
+    const { processes, sleeps, recorder, events } = this.#stage;
     const report = new HangReport(processes, sleeps, recorder);
     const deadlock = report.deadlock();
-    if (deadlock) return this.#fail(`hangs in a deadlock: ${deadlock}`, { report });
+    if (deadlock)
+      return this.#fail(`hangs in a deadlock: ${deadlock}`, { report, untilMs: this.#lastMoveMs });
     if (this.#outside.wasUsed)
       await new Promise<void>((resolve) => SYSTEM.shortly(REAL_PATIENCE_MS, resolve));
     const pending = this.#outside.pending();
     if (pending.length > 0) return this.#failAsReal('hangs, and seems to await', pending, report);
     if (ending === 'spinning') return this.#fail('is in a busy loop, with no time passing', { report });
-    const limit = ending === 'done' ? `${MOST_EVENTS} messages and sleeps` : 'an hour of virtual time';
+    const isBusy = events > MOST_EVENTS;
+    const limit = isBusy ? `${MOST_EVENTS} messages and sleeps` : 'an hour of virtual time';
     const hint =
-      ending !== 'done' && report.waitsForUnknown()
+      !isBusy && report.waitsForUnknown()
         ? `. It awaits a promise that nothing settles, or else real timers or I/O. ${ONLY_SIMULATED}`
         : '';
-    this.#fail(`hangs: it has not ended after ${limit}${hint}`, { report });
+    this.#fail(`hangs: it does not end within ${limit}${hint}`, { report });
   }
 
   #failAsReal(verb: string, started: readonly string[], report?: HangReport): void {
@@ -166,14 +175,18 @@ export class Run {
   }
 
   /** Only the first failure counts. */
-  #fail(summary: string, more: { cause?: unknown; report?: HangReport } = {}): void {
+  #fail(summary: string, more: { cause?: unknown; report?: HangReport; untilMs?: number } = {}): void {
     if (this.#isOver) return;
     this.#isOver = true;
-    const trace = this.#stage.recorder.format(TRACE_LINES) || '(no client did anything)';
+    const { recorder, saboteur } = this.#stage;
+    const trace = recorder.format(TRACE_LINES, more.untilMs) || '(no client did anything)';
+    // A long trace may have lost them.
+    const faults = saboteur.deeds.map((deed) => `\n  ${oneLine(deed)}`).join('');
+    const parts = [faults && `Faults:${faults}`, `Trace:\n${trace}`, more.report?.toString()];
     this.#failure = {
       summary,
       cause: 'cause' in more ? more.cause : new Error(`the run ${summary}`),
-      details: [`Trace:\n${trace}`, ...(more.report ? [String(more.report)] : [])].join('\n\n'),
+      details: parts.filter(Boolean).join('\n\n'),
     };
   }
 

@@ -10,8 +10,9 @@ import type { VirtualTime } from './virtual-time.js';
 
 const MOST_FAULTS = 4;
 /** How much of a gap each of these uses up. */
-const WEIGHTS = { heartbeat: 0.25, message: 1, sleep: 4 };
-const HOLDERS_FACTOR = 3;
+const WEIGHTS = { heartbeat: 0.25, message: 1, sleep: 8 };
+/** By how much a run favours holders as victims. */
+const FAVOURS = [1, 8, 32];
 
 export interface Scene {
   readonly time: VirtualTime;
@@ -22,9 +23,12 @@ export interface Scene {
 }
 
 export class Saboteur {
+  /** The faults so far, in words. */
+  readonly deeds: string[] = [];
   readonly #scene: Scene;
   readonly #faults: readonly Fault[];
   readonly #servers = new Map<SimulatedProcess, number>();
+  readonly #favour: number;
   #left: number;
   #gap: number;
   #truces = 0;
@@ -34,14 +38,18 @@ export class Saboteur {
     this.#scene = scene;
     this.#faults = faults;
     this.#left = faults.length > 0 ? scene.time.dice.between(1, MOST_FAULTS) : 0;
+    this.#favour = scene.time.dice.pick(FAVOURS);
     this.#gap = this.#drawGap();
   }
 
   /** A message is about to arrive. */
-  onMessage({ endpoint, server }: Transit, isHeartbeat: boolean): void {
-    const victim = this.#scene.processes[endpoint - 1]!;
-    this.#servers.set(victim, server);
-    if (this.#isDue(victim, isHeartbeat ? WEIGHTS.heartbeat : WEIGHTS.message)) this.#strike(victim);
+  onMessage(transit: Transit, isHeartbeat: boolean): void {
+    const victim = this.#scene.processes[transit.endpoint - 1]!;
+    this.#servers.set(victim, transit.server);
+    if (!this.#isDue(victim, isHeartbeat ? WEIGHTS.heartbeat : WEIGHTS.message)) return;
+    this.#strike(victim);
+    if (victim.isPaused && transit.direction === 'toClient')
+      transit.delay(victim.pausedUntilMs - this.#scene.time.nowMs);
   }
 
   /** The scenario begins to sleep, which stands for work of its own. */
@@ -75,7 +83,7 @@ export class Saboteur {
 
   #drawGap(): number {
     const { dice } = this.#scene.time;
-    return dice.next() * 2 ** dice.between(3, dice.pick([7, 9, 14]));
+    return dice.next() * 2 ** dice.between(4, dice.pick([8, 9, 15]));
   }
 
   /** What befalls a paused process must wait until it runs again. */
@@ -85,7 +93,7 @@ export class Saboteur {
 
   #isDue(victim: SimulatedProcess, weight: number): boolean {
     if (!this.#mayStrike(victim)) return false;
-    this.#gap -= victim.holds.size > 0 ? HOLDERS_FACTOR * weight : weight;
+    this.#gap -= victim.holds.size > 0 ? this.#favour * weight : weight;
     if (this.#gap > 0) return false;
     this.#gap = this.#drawGap();
     return true;
@@ -96,6 +104,7 @@ export class Saboteur {
     const { time, ensemble, processes } = this.#scene;
     const announce = (who: string, what: string, lengthMs: number = 0): void => {
       this.#scene.note(who, `FAULT: ${what}`);
+      this.deeds.push(`at ${time.nowMs.toFixed(1)} ms, ${who}: ${what}`);
       // By then each client has sent a heartbeat, and so knows what has become of its session.
       const noticeMs = Math.max(...processes.map(({ client }) => client?.sessionTimeout ?? 0)) / 2;
       this.#calmAtMs = Math.max(this.#calmAtMs, time.nowMs + lengthMs + noticeMs);

@@ -23,6 +23,10 @@ export class TimerQueue {
     return this.#heap[0];
   }
 
+  some(test: (timer: Timer) => boolean): boolean {
+    return this.#heap.some(test);
+  }
+
   add(dueMs: number, callback: () => void): Timer {
     const timer = { dueMs, order: this.#added++, callback, index: -1 };
     this.#settle(timer, this.#heap.length);

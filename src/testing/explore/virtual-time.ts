@@ -23,6 +23,10 @@ export class VirtualTime extends SimulatedPlatform {
     return this.#timers.size;
   }
 
+  hasTimerBetween(fromMs: number, toMs: number): boolean {
+    return this.#timers.some(({ dueMs }) => dueMs >= fromMs && dueMs <= toMs);
+  }
+
   now(): number {
     return this.nowMs;
   }

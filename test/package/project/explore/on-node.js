@@ -1,0 +1,1 @@
+require('./suite.js')(require('node:test').test);

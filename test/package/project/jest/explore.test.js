@@ -1,0 +1,1 @@
+require('../explore/suite.js')(test);
