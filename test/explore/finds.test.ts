@@ -92,7 +92,7 @@ describe('with default runs it finds', () => {
         await world.sleep(10);
         accounts.y += 10;
       };
-      await Promise.allSettled([new Mutex(await world.connect(), '/lock').withLock(move)]);
+      await new Mutex(await world.connect(), '/lock').withLock(move).catch(() => {});
       assert.equal(accounts.x + accounts.y, 100);
     };
     expect((await failureOf(scenario, { faults: ['crash'] })).cause).toMatchObject({ actual: 90 });
