@@ -10,13 +10,15 @@ import { detached } from '../../core/context.js';
 import { nextTurn } from '../../core/platform.js';
 import type { Undo } from '../../core/undo.js';
 
-const STEPS_IN_A_BURST = 256;
+/** Bursts grow, since each costs a turn of the event loop and the rest of the last one is wasted. */
+const STEPS_IN_A_BURST = { least: 16, most: 128 };
 
 /** Takes steps until one gives false. `enter` is called before each burst, and what it gives after. */
 export function takeSteps(step: () => boolean, enter: () => Undo): Promise<void> {
   return new Promise((resolve) => {
     let goesOn = true;
     let leave: Undo;
+    let size = STEPS_IN_A_BURST.least;
     const begin = (): void => void (leave = enter());
     const next = (): void => void (goesOn &&= step());
     const end = (): void => {
@@ -26,8 +28,9 @@ export function takeSteps(step: () => boolean, enter: () => Undo): Promise<void>
     };
     const burst = (): void => {
       nextTurn(begin);
-      for (let i = 0; i < STEPS_IN_A_BURST; i++) nextTurn(next);
+      for (let i = 0; i < size; i++) nextTurn(next);
       nextTurn(end);
+      size = Math.min(2 * size, STEPS_IN_A_BURST.most);
     };
     detached(burst);
   });
