@@ -1,4 +1,5 @@
 /** The one seam through which clocks, timers and randomness reach a client. A simulation supplies its own. */
+import { hostname } from 'node:os';
 import timers from 'node:timers';
 import type { Cancellation } from './cancellation.js';
 import { noop, type Undo } from './undo.js';
@@ -16,6 +17,13 @@ function real<Owner, Name extends keyof Owner & string>(owner: Owner, name: Name
 
 const setRealTimeout = real(timers, 'setTimeout');
 const clearRealTimeout = real(timers, 'clearTimeout');
+
+let thisProcess: Whereabouts | undefined;
+
+export interface Whereabouts {
+  readonly host: string;
+  readonly pid: number;
+}
 
 export abstract class Platform {
   /** The monotonic clock, in milliseconds. */
@@ -49,6 +57,11 @@ export abstract class Platform {
   /** Calls back once the event loop has run the callbacks that are ready. No time need pass. */
   afterTurn(callback: () => void): void {
     nextTurn(callback);
+  }
+
+  /** Where this process runs, as others are told. */
+  whereabouts(): Whereabouts {
+    return (thisProcess ??= { host: hostname(), pid: process.pid });
   }
 
   /** Whether a traced call may begin. A simulation leaves one unanswered to get out of a caller's busy loop. */

@@ -49,6 +49,15 @@ describe('runs', () => {
     expect(message).toContain(`Replay it with { seed: ${seed}, faults: ['cut', 'expire', 'lag'] }.`);
   });
 
+  test('nothing of the real process is stored, so a seed replays in another', async () => {
+    const { cause } = await failureOf(async (world) => {
+      const [a, b] = await pair(world);
+      await new Mutex(a, '/lock').lock();
+      await new Mutex(b, '/lock').lock({ timeout: 100 });
+    });
+    expect(cause).toMatchObject({ holders: [{ name: 'client-1', host: 'simulated', pid: 1 }] });
+  });
+
   test('faults stop after four, and each kind is in the trace', async () => {
     const scenario = async (world: World) => {
       const lock = new Mutex(await world.connect(), '/lock');

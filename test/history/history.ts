@@ -110,9 +110,9 @@ export function operationsOf(history: readonly Entry[]): Operation[] {
 }
 
 export function entriesOf<Kind extends Event['kind']>(history: readonly Entry[], kind: Kind): Placed<Kind>[] {
-  return history.flatMap((entry, place) =>
-    entry.kind === kind ? [{ ...entry, place } as Placed<Kind>] : [],
-  );
+  const found: Placed<Kind>[] = [];
+  history.forEach((entry, place) => entry.kind === kind && found.push({ place, ...entry } as Placed<Kind>));
+  return found;
 }
 
 /** Whether a client was connected all the way from one place to another. */

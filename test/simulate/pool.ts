@@ -3,6 +3,9 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import type { Result, Share } from './worker.js';
 
+/** Nearly all that a seed allocates is garbage by its end, and no core is free to help collect it. */
+const GC_FLAGS = ['--min-semi-space-size=32', '--max-semi-space-size=32', '--single-threaded-gc'];
+
 export interface Pool {
   /** The workers' program. */
   readonly file: string;
@@ -16,8 +19,8 @@ export async function runSeeds(pool: Pool, all: Omit<Share, 'stride'>, onResult:
     let next = first;
     while (next <= all.last) {
       const share: Share = { ...all, first: next, stride: pool.size };
-      // Nearly all that a seed allocates is garbage by its end, so a larger nursery saves much copying.
-      const execArgv = ['--max-semi-space-size=64', '--min-semi-space-size=64'];
+      // Only an explanation needs the stacks of errors.
+      const execArgv = [...GC_FLAGS, ...(all.explains ? [] : ['--stack-trace-limit=0'])];
       const worker = fork(pool.file, [JSON.stringify(share)], { execArgv });
       const watchdog = setTimeout(() => worker.kill('SIGKILL'), pool.patienceMs);
       worker.on('message', (result: Result) => {

@@ -3,7 +3,6 @@
  *
  * admission.ts argues why it is safe, and local-queue.ts how one client's callers share a node.
  */
-import { hostname } from 'node:os';
 import { perClient } from '../../client/runtime.js';
 import type { Site } from '../../client/site.js';
 import type { Wait } from '../../client/wait.js';
@@ -33,7 +32,6 @@ class Locals extends Neighbours {
 const locals = perClient<Locals>();
 
 let viewsBegun = 0;
-let thisProcess: { readonly host: string; readonly pid: number } | undefined;
 
 /** Any view with a higher serial has been read after this call. */
 export function lastSerial(): number {
@@ -108,7 +106,7 @@ export class Line<S = unknown> implements Host<S> {
   data(extra?: object): Buffer {
     return encodeRecord(this.policy.family, {
       name: this.site.runtime.settings.name,
-      ...(isShown(this.policy.family) && (thisProcess ??= { host: hostname(), pid: process.pid })),
+      ...(isShown(this.policy.family) && this.site.runtime.platform.whereabouts()),
       ...this.#fields,
       ...extra,
     });

@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { Platform } from '../../core/platform.js';
+import { Platform, type Whereabouts } from '../../core/platform.js';
 import type { Undo } from '../../core/undo.js';
 import type { Dice } from './dice.js';
 
@@ -25,6 +25,11 @@ export abstract class SimulatedPlatform extends Platform {
         .toString(16)
         .slice(1);
     return `${hex(4)}${hex(4)}-${hex(4)}-4${hex(3)}-8${hex(3)}-${hex(6)}${hex(6)}`;
+  }
+
+  /** The real ones would differ between a run and its replay, and their lengths decide where a read is split. */
+  override whereabouts(): Whereabouts {
+    return { host: 'simulated', pid: 1 };
   }
 
   shortly(delayMs: number, callback: () => void): Undo {

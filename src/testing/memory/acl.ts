@@ -1,6 +1,6 @@
 /** ZooKeeper's built-in access control: the `world`, `auth`, `digest`, `sasl` and `ip` schemes. */
 import { createHash } from 'node:crypto';
-import type { Acl, Auth, Permission } from '../../core/znode.js';
+import { OPEN_ACL, type Acl, type Auth, type Permission } from '../../core/znode.js';
 
 /** Who is on a link, as ACLs name it. Every client also counts as coming from 127.0.0.1. */
 export type Identity = readonly Pick<Acl, 'scheme' | 'id'>[];
@@ -22,6 +22,10 @@ export function authenticate(auth: Auth | undefined, saslUser: string | undefine
 
 /** The ACL to store, with `auth` entries spelled out, or `undefined` if it is invalid. */
 export function resolveAcl(acl: readonly Acl[], identity: Identity): readonly Acl[] | undefined {
+  // Nearly every node has this one, and a simulation makes millions.
+  const [first] = acl;
+  if (acl.length === 1 && first!.scheme === 'world' && first!.id === 'anyone' && !first!.permissions)
+    return OPEN_ACL;
   const resolved = acl.flatMap(({ scheme, id, permissions }) =>
     (scheme === 'auth' ? identity : [{ scheme, id }]).map((who) => ({
       ...who,
