@@ -1,9 +1,5 @@
 /** `npm run test:quick`: the suites that run in memory, the layers, and a few simulated runs. It needs no server. */
-import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
-import full from '../vitest.config.js';
-
-const root = fileURLToPath(new URL('..', import.meta.url));
+import { apart } from './apart.js';
 
 /** vitest honours a project's own `testNamePattern`, though its types refuse one that is written in place. */
 const IN_MEMORY = {
@@ -27,11 +23,4 @@ const SIMULATION = {
   env: { SIMULATION_RUNS: '50' },
 };
 
-export default defineConfig({
-  ...full,
-  root,
-  test: {
-    ...full.test,
-    projects: [IN_MEMORY, WHOLE, SIMULATION].map((test) => ({ extends: true, test })),
-  },
-});
+export default apart({ projects: [IN_MEMORY, WHOLE, SIMULATION].map((test) => ({ extends: true, test })) });

@@ -39,9 +39,9 @@ export const FOREVER: Limits = { timeoutMs: Infinity };
 export const ONCE: Limits = { timeoutMs: 'once' };
 
 /** Reads `{ timeout?, signal? }`. */
-export function optionLimits(options: WaitOptions | undefined, untimed: Limits = FOREVER): Limits {
+export function optionLimits(options: WaitOptions | undefined): Limits {
   const { timeout, signal } = checkOptions(options, 'timeout', 'signal');
-  const timeoutMs = timeout === undefined ? untimed.timeoutMs : checkNumber('timeout', timeout);
+  const timeoutMs = timeout === undefined ? Infinity : checkNumber('timeout', timeout);
   return { timeoutMs, signal: checkSignal(signal) };
 }
 

@@ -27,10 +27,6 @@ export class Child implements AsyncDisposable {
     return this.nextLine();
   }
 
-  endInput(): void {
-    this.#process.stdin.end();
-  }
-
   signal(signal: NodeJS.Signals): void {
     this.#process.kill(signal);
   }

@@ -7,6 +7,7 @@ import { gate, track } from '../support/waiting.js';
 import { useMemoryWorld, useRealWorld } from '../support/world.js';
 import { repeat } from './calls.js';
 import { writing } from './crossing.js';
+import { createWithQuota } from './quota.js';
 
 const world = useRealWorld({ properties: { 'zookeeper.enforceQuota': true } });
 const sum = (a: number, b: number) => a + b;
@@ -208,10 +209,7 @@ test.each(['countHardLimit=80', 'byteHardLimit=3000'])(
   'at a hard quota of %s a map can be emptied',
   async (limit) => {
     const zk = await world.connect();
-    const path = await zk.create(`/quota-${limit.slice(0, 4)}`);
-    const quota = `/zookeeper/quota${path}`;
-    await zk.create(`${quota}/zookeeper_limits`, `count=-1,bytes=-1=;${limit}`, { parents: true });
-    await zk.create(`${quota}/zookeeper_stats`, 'count=0,bytes=0');
+    const path = await createWithQuota(zk, `/quota-${limit.slice(0, 4)}`, limit);
     const map = new ConcurrentMap<string>(zk, `${path}/map`);
     let count = 0;
     const fill = async () => {

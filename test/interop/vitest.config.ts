@@ -1,9 +1,3 @@
-import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
-import base from '../../vitest.config.js';
+import { apart } from '../apart.js';
 
-export default defineConfig({
-  ...base,
-  root: fileURLToPath(new URL('../..', import.meta.url)),
-  test: { ...base.test, projects: undefined, include: ['test/interop/*.interop.ts'] },
-});
+export default apart({ include: ['test/interop/*.interop.ts'] });

@@ -1,14 +1,6 @@
-import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
-import base from '../../vitest.config.js';
+import { apart } from '../apart.js';
 
-export default defineConfig({
-  ...base,
-  root: fileURLToPath(new URL('../..', import.meta.url)),
-  test: {
-    ...base.test,
-    projects: undefined,
-    include: ['test/upgrade/*.upgrade.ts'],
-    globalSetup: 'test/upgrade/build-release.ts',
-  },
+export default apart({
+  include: ['test/upgrade/*.upgrade.ts'],
+  globalSetup: 'test/upgrade/build-release.ts',
 });

@@ -13,7 +13,7 @@ import { ANY_VERSION, type Stat } from '../../core/znode.js';
 import { namePrefix, parseContender, type Claim } from '../../format/contender-name.js';
 import type { Contender } from '../../format/line.js';
 
-export const DELETED = 'its node was deleted by someone else';
+const DELETED = 'its node was deleted by someone else';
 
 /** Where a line's nodes stand. */
 export interface Folder {

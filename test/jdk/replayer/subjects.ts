@@ -47,7 +47,7 @@ export interface Setting {
 
 const MS = TimeUnit.MILLISECONDS;
 
-export class ActionError extends Error {}
+class ActionError extends Error {}
 
 export function subjectOf(
   { primitive, args }: Scenario,
