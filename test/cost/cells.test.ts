@@ -1,6 +1,6 @@
-/** What a phaser, a future and a limiter cost, in the requests that reach a real server. */
+/** What a counter, a phaser, a future and a limiter cost, in the requests that reach a real server. */
 import { expect, test } from 'vitest';
-import { CompletableFuture, Phaser, RateLimiter, type Client } from 'zookeeper-concurrent';
+import { AtomicLong, CompletableFuture, Phaser, RateLimiter, type Client } from 'zookeeper-concurrent';
 import { repeat } from '../faults/calls.js';
 import { HookedPhaser } from '../support/hooked-phaser.js';
 import { untilWatches } from '../support/recording.js';
@@ -63,6 +63,15 @@ test('an overriding onAdvance costs a phase two more writes', async () => {
   const phaser = new HookedPhaser(zk, world.path(), 1, () => false);
   await phaser.getPhase();
   expect((await costOf([zk], () => phaser.arrive())).writes).toBe(3);
+});
+
+test("an object's first update starts from the read that found the cell", async () => {
+  const [zk, other] = await world.clients(2);
+  const path = world.path();
+  await new AtomicLong(other, path).set(5);
+  const counter = new AtomicLong(zk, path);
+  expect(await costOf([zk], () => counter.incrementAndGet())).toMatchObject({ requests: 2, writes: 1 });
+  expect(await counter.get()).toBe(6n);
 });
 
 test("a future is completed with one write, and one client's waiters share a node and a watch", async () => {

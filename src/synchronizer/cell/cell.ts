@@ -12,6 +12,7 @@ import { clone } from '../../core/clone.js';
 import { DestroyedError, HoldLostError } from '../../core/errors.js';
 import type { Hold } from '../../core/hold.js';
 import { FOREVER } from '../../core/limits.js';
+import { afterContinuations } from '../../core/platform.js';
 import { ownerless } from '../../core/ownerless.js';
 import type { Reader } from '../../core/reader.js';
 import type { Undo } from '../../core/undo.js';
@@ -50,6 +51,8 @@ export class Cell<S extends object> {
   readonly #options: CellOptions<S>;
   #register: StateRegister<S> | undefined;
   #attached: Incarnation<S> | undefined;
+  /** The state in which the search has just found it, which spares the first write a read. */
+  #found: JustRead<S> | undefined;
   /** The search that its first callers share, which ends with the last of them. By whether it may create. */
   readonly #searches = new Map<
     boolean,
@@ -155,7 +158,7 @@ export class Cell<S extends object> {
    * Like `update` on an attached cell, but it stays to the end although the ensemble is unreachable and the caller
    * has left. `justRead` saves it a read.
    */
-  submit<R>(change: Change<S, R>, wait: Wait, justRead?: JustRead<S>): Promise<R> {
+  submit<R>(change: Change<S, R>, wait: Wait, justRead: JustRead<S> | undefined = this.#found): Promise<R> {
     return Combiner.of(this.#registerOf(this.#attached!)).submit(change, wait, justRead);
   }
 
@@ -265,8 +268,12 @@ export class Cell<S extends object> {
     while (!this.#attached) {
       wait.throwIfLeft();
       session.fence();
+      const { link } = session;
       const found = await readCell<S>(site, this.#schema, session);
-      if (found) return void this.#adopt(found, checks);
+      if (found) {
+        if (this.#adopt(found, checks).id === found.id) this.#found = { snapshot: found, link };
+        return void afterContinuations().then(() => (this.#found = undefined));
+      }
       const hasPath = await checkVacant(site, this.#schema, session, family);
       if (!mayCreate) return;
       // It is made for the first caller. If that one's hold has gone, the search goes on for the rest.

@@ -65,4 +65,12 @@ export const CELL_SHORT_CUTS: readonly Mutant[] = [
     test: 'simulation/short-cuts',
     named: 'leaves no line',
   },
+  {
+    name: 'a first update reads the state that the search has just read',
+    file: 'synchronizer/cell/cell.ts',
+    from: 'JustRead<S> | undefined = this.#found',
+    to: 'JustRead<S> | undefined = undefined',
+    test: 'cost/cells',
+    named: 'first update',
+  },
 ];
