@@ -209,6 +209,17 @@ describe('what is not simulated', () => {
     expect(message).toMatch(/seems to await real timers[^]*It started a timer/);
   });
 
+  test('a timeout that passes while a holder awaits a real timer is explained', async () => {
+    const over = new AbortController();
+    onTestFinished(() => over.abort());
+    const { message } = await failureOf(async (world) => {
+      const hold = (zk: Client) =>
+        new Mutex(zk, '/lock').withLock(() => delay(600_000, undefined, over), { timeout: 1000 });
+      await Promise.all((await pair(world)).map(hold));
+    });
+    expect(message).toMatch(/threw TimeoutError[^]*It may also await real timers/);
+  });
+
   test('a promise from elsewhere is suspected of it', async () => {
     const { message } = await failureOf(async (world) => {
       await new Mutex(await world.connect(), '/lock').withLock(() => new Promise(() => {}));
@@ -228,6 +239,15 @@ describe('what is not simulated', () => {
     await explore((world) => (start(), slowIncrement(true)(world)), { runs: 3 });
     const { message } = await failureOf((world) => (start(), lockOrder(world)));
     expect(message).toContain('deadlock');
+    expect(message).not.toMatch(REAL);
+  });
+
+  test('logging is not taken for I/O that is awaited', async () => {
+    const { message } = await failureOf(async (world) => {
+      console.log('a line from a scenario');
+      await new CountDownLatch(await world.connect(), '/never', 1).await();
+    });
+    expect(message).toMatch(/^The run with seed 1 hangs: /);
     expect(message).not.toMatch(REAL);
   });
 

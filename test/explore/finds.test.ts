@@ -43,6 +43,39 @@ describe('with default runs it finds', () => {
     expect(message).toMatch(/deadlock: .*client-2 holds \/y and waits for \/x/);
   });
 
+  test.each([
+    ['Mutex', (zk, path, fn) => new Mutex(zk, path).withLock(fn)],
+    ['ReentrantLock', (zk, path, fn) => new ReentrantLock(zk, path).withLock(fn)],
+  ])('a deadlock within one client, on a %s, and takes no mere queue for one', async (_, under) => {
+    const scenario = (isCrossed: boolean) => async (world: World) => {
+      const zk = await world.connect();
+      const then = (next: () => unknown) => () => world.sleep(100).then(next);
+      const never = () => new CountDownLatch(zk, '/never', 1).await();
+      await Promise.all([
+        under(zk, '/x', then(isCrossed ? () => under(zk, '/y', () => {}) : never)),
+        under(
+          zk,
+          '/y',
+          then(() => under(zk, '/x', () => {})),
+        ),
+      ]);
+    };
+    const { message } = await failureOf(scenario(true));
+    expect(message).toMatch(/deadlock: .*client-1 holds \/x and waits for \/y/);
+    expect((await failureOf(scenario(false))).message).not.toContain('deadlock');
+  });
+
+  test('a deadlock between permits and a lock', async () => {
+    const { message } = await failureOf(async (world) => {
+      const [a, b] = await pair(world);
+      const permit = (zk, fn) =>
+        new Semaphore(zk, '/pool', 1).withPermits(1, () => world.sleep(100).then(fn));
+      const lock = (zk, fn) => new Mutex(zk, '/lock').withLock(() => world.sleep(100).then(fn));
+      await Promise.all([permit(a, () => lock(a, () => {})), lock(b, () => permit(b, () => {}))]);
+    });
+    expect(message).toMatch(/deadlock: .*client-1 holds \/pool and waits for \/lock/);
+  });
+
   test('a read and then a write, with no lock', async () => {
     const error = await failureOf(readThenWrite);
 

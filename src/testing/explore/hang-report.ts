@@ -15,8 +15,12 @@ interface LockWait {
   readonly waiter: SimulatedProcess;
   readonly path: string;
   readonly holders: readonly SimulatedProcess[];
-  /** Whether it is made inside a function that its client runs. */
-  readonly isNested: boolean;
+  readonly call: Wait;
+}
+
+/** What is read here of a wait's async context. The key of a lock's scope ends with a space and its path. */
+interface Scopes {
+  around(): readonly { readonly key: string | undefined }[];
 }
 
 export class HangReport {
@@ -35,7 +39,7 @@ export class HangReport {
       const calls = new Map(callsOf(waiter).map((wait) => [wait.call.id, wait]));
       return [...waiter.waits].flatMap(([id, { path }]) => {
         const holders = this.#processes.filter((each) => pathsHeldBy(each).includes(path));
-        return calls.has(id) ? { waiter, path, holders, isNested: isNested(waiter, calls.get(id)!) } : [];
+        return calls.has(id) ? { waiter, path, holders, call: calls.get(id)! } : [];
       });
     });
   }
@@ -48,10 +52,7 @@ export class HangReport {
       if (seen.has(wait)) return undefined;
       seen.add(wait);
       for (const next of this.#waits) {
-        // A caller that merely queues beside its client's running function is not what that one waits for.
-        const blocks =
-          next.isNested || (!next.waiter.runtime.drain.hasHolders && next.waiter !== wait.waiter);
-        const circle = blocks && wait.holders.includes(next.waiter) && follow(next, [...trail, wait]);
+        const circle = holdsUp(next, wait) && follow(next, [...trail, wait]);
         if (circle) return circle;
       }
       return undefined;
@@ -89,6 +90,17 @@ export class HangReport {
     if (lines.length === 0) lines.push('no call of the library is waiting, and no world.sleep');
     return ['Who waits for what:', ...[...lines, ...crashes].map((line) => `  ${oneLine(line)}`)].join('\n');
   }
+}
+
+/** Whether a wait keeps its client from giving up what the other one waits for, and does not merely run beside that hold. */
+function holdsUp({ waiter, call }: LockWait, other: LockWait): boolean {
+  const hold = [...waiter.holds.values()].find(({ path }) => path === other.path);
+  if (!hold) return false;
+  const scopes = (call.context as Scopes | undefined)?.around() ?? [];
+  if (scopes.some(({ key }) => key?.endsWith(` ${hold.path}`))) return true;
+  // Permits and a plain `lock()` have no such scope, so here it goes by the client.
+  if (waiter === other.waiter) return false;
+  return !waiter.runtime.drain.hasHolders || (hold.mode === 'permits' && isNested(waiter, call));
 }
 
 function callsOf({ runtime }: SimulatedProcess): Wait[] {

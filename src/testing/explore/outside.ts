@@ -7,6 +7,8 @@ import { writeSync } from 'node:fs';
 import type { Undo } from '../../core/undo.js';
 
 const KEPT = 50;
+/** Ticks run within a step, and the first `console.log` opens a terminal or a pipe for good. */
+const IGNORED = new Set(['TickObject', 'TTYWRAP', 'SIGNALWRAP', 'PIPEWRAP']);
 const PROMISES_OF_A_BUSY_LOOP = 10_000_000;
 
 interface Started {
@@ -32,7 +34,7 @@ export class Outside {
             2,
             `explore: seed ${seed} seems to loop with no time passing. Await world.sleep() in the loop.\n`,
           );
-      } else if (type !== 'TickObject' && !(resource instanceof AsyncResource)) {
+      } else if (!IGNORED.has(type) && !(resource instanceof AsyncResource)) {
         const started = { type, resource };
         Error.captureStackTrace(started, init);
         if (this.#started.push(started) > KEPT) this.#started.shift();

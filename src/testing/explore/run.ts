@@ -82,7 +82,10 @@ export class Run {
         (error: unknown) => {
           if (!this.#mayGoOn()) return;
           this.#diedInCrash = this.#isOfCrash(error);
-          this.#fail(`threw ${inWords(error)}`, { cause: error });
+          // Virtual time does not wait for them, so another call may have timed out meanwhile.
+          const pending = this.#outside.pending();
+          const aside = pending.length > 0 ? `\n\nIt may also await ${aboutReal(pending)}` : '';
+          this.#fail(`threw ${inWords(error)}${aside}`, { cause: error });
         },
       );
     });
@@ -141,7 +144,8 @@ export class Run {
 
   /** Code of the run's that runs outside its steps was woken by something real, at a moment that no seed decides. */
   #mayGoOn(): boolean {
-    if (!this.#isOver && !this.#outside.isShutOut) this.#failAsReal('awaited', this.#outside.started());
+    if (!this.#isOver && !this.#outside.isShutOut)
+      this.#fail(`awaited ${aboutReal(this.#outside.started())}`);
     return !this.#isOver;
   }
 
@@ -158,7 +162,7 @@ export class Run {
     if (this.#outside.wasUsed)
       await new Promise<void>((resolve) => SYSTEM.shortly(REAL_PATIENCE_MS, resolve));
     const pending = this.#outside.pending();
-    if (pending.length > 0) return this.#failAsReal('hangs, and seems to await', pending, report);
+    if (pending.length > 0) return this.#fail(`hangs, and seems to await ${aboutReal(pending)}`, { report });
     if (ending === 'spinning') return this.#fail('is in a busy loop, with no time passing', { report });
     const isBusy = events > MOST_EVENTS;
     const limit = isBusy ? `${MOST_EVENTS} messages and sleeps` : 'an hour of virtual time';
@@ -167,11 +171,6 @@ export class Run {
         ? `. It awaits a promise that nothing settles, or else real timers or I/O. ${ONLY_SIMULATED}`
         : '';
     this.#fail(`hangs: it does not end within ${limit}${hint}`, { report });
-  }
-
-  #failAsReal(verb: string, started: readonly string[], report?: HangReport): void {
-    const list = started.slice(-3).map((each) => `\n  It started ${each}`);
-    this.#fail(`${verb} real timers or I/O. ${ONLY_SIMULATED}.${list.join('')}`, { report });
   }
 
   /** Only the first failure counts. */
@@ -201,6 +200,11 @@ export class Run {
     await stage.time.run(HOUR_MS, () => isClear, noop);
     this.#outside.stop();
   }
+}
+
+function aboutReal(started: readonly string[]): string {
+  const list = started.slice(-3).map((each) => `\n  It started ${each}`);
+  return `real timers or I/O. ${ONLY_SIMULATED}.${list.join('')}`;
 }
 
 function inWords(thrown: unknown): string {
