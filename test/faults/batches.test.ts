@@ -1,6 +1,8 @@
 /** So many locks at once that their requests are batched. */
 import { describe, expect, test } from 'vitest';
 import { HoldLostError, Mutex, type Client } from 'zookeeper-concurrent';
+import { runtimeOf } from '../../src/client/runtime.js';
+import { deletion } from '../../src/client/tree.js';
 import type { SeenRequest } from '../support/proxy.js';
 import { lineAt, roundTrips, track, untilInLine } from '../support/waiting.js';
 import {
@@ -134,6 +136,18 @@ describe('on ZooKeeper, with a batch under way', () => {
     await Promise.all(holds.map((hold) => hold.release()));
     expect((await linesAt(zk, paths)).flat()).toEqual([]);
     expect(traps.map(({ sprung }) => sprung)).toEqual([true, true]);
+  });
+
+  test('a delete whose batch went unanswered says that it may itself have removed the node', async () => {
+    const zk = await world.connect();
+    const { paths } = await standing(world, zk);
+    const { batches } = runtimeOf(zk).session;
+    const trap = world.proxyOf(zk).dropReply(batchOf('delete'));
+    const answers = await Promise.all(paths.map((path) => batches.delete(deletion(path))));
+    const { steps } = await trap.reached;
+    expect(answers.slice(-steps.length)).toEqual(
+      steps.map(() => ({ ok: false, code: 'NO_NODE', resent: true })),
+    );
   });
 
   test('callers who leave meanwhile leave no node', async () => {

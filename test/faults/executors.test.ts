@@ -36,6 +36,20 @@ test('a job that is cancelled while the reply to its claim is lost does not star
   expect(inputs).toEqual(['next']);
 });
 
+test('nor does one that is cancelled after it was read, while the outcome of its claim is being found out', async () => {
+  const { proxy, jobs, remote } = await setUp();
+  const future = await jobs.submit('cancelled');
+  proxy.dropReply(toClaim('create'));
+  const inquiry = proxy.holdReply(({ path, write }) => !write && path.includes('/receipt-'));
+  const inputs: string[] = [];
+  await using _worker = working(remote, (input) => (inputs.push(input), input));
+  await inquiry.reached;
+  expect(await future.cancel()).toBe(true);
+  inquiry.release();
+  await (await jobs.submit('next')).get();
+  expect(inputs).toEqual(['next']);
+});
+
 test("a result that is held up until its worker's session has ended is not recorded", async () => {
   const { other, proxy, jobs, remote } = await setUp(SHORT_SESSION);
   const future = await jobs.submit('job', { backoff: 0 });

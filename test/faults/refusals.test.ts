@@ -3,21 +3,24 @@ import { describe, expect, test } from 'vitest';
 import {
   AtomicLong,
   BlockingQueue,
+  CyclicBarrier,
   ReentrantLock,
   ScheduledExecutorService,
   TimeUnit,
   Topic,
   watchData,
+  type Client,
 } from 'zookeeper-concurrent';
 import type { SeenRequest } from '../support/proxy.js';
 import { record, upTo } from '../support/recording.js';
 import { warningsAbout } from '../support/waiting.js';
 import { until, useRealWorld } from '../support/world.js';
 import { repeat } from './calls.js';
+import { writing } from './crossing.js';
+import { changeQuota, createWithQuota } from './quota.js';
 
 const world = useRealWorld({ properties: { 'jute.maxbuffer': 100_000, 'zookeeper.enforceQuota': true } });
-const links = (zk: Parameters<typeof world.proxyOf>[0]) =>
-  world.proxyOf(zk).requests.filter(({ op }) => op === 'connect').length;
+const links = (zk: Client) => world.proxyOf(zk).requests.filter(({ op }) => op === 'connect').length;
 
 describe('a request that the server throttles', () => {
   test.each([1, 2, 3, 5])('goes again, when that befalls one in %i and the next', async (period) => {
@@ -88,10 +91,7 @@ describe('at a hard quota', () => {
     'of %s a full queue can be drained',
     async (limit) => {
       const zk = await world.connect();
-      const path = await zk.create(`/quota-${limit.slice(0, 4)}`);
-      const quota = `/zookeeper/quota${path}`;
-      await zk.create(`${quota}/zookeeper_limits`, `count=-1,bytes=-1=;${limit}`, { parents: true });
-      await zk.create(`${quota}/zookeeper_stats`, 'count=0,bytes=0');
+      const path = await createWithQuota(zk, `/quota-${limit.slice(0, 4)}`, limit);
       const queue = new BlockingQueue<string>(zk, `${path}/queue`);
       const put: string[] = [];
       const fill = async () => {
@@ -113,23 +113,62 @@ describe('at a hard quota', () => {
 
   test('a tick whose end cannot be recorded is not run again, here or elsewhere', async () => {
     const [zk, other] = await world.clients(2);
-    const path = await zk.create('/quota-ticks');
-    const quota = `/zookeeper/quota${path}`;
-    const limitOf = (bytes: number) => `count=-1,bytes=-1=;byteHardLimit=${bytes}`;
-    await zk.create(`${quota}/zookeeper_limits`, limitOf(100_000), { parents: true });
-    await zk.create(`${quota}/zookeeper_stats`, 'count=0,bytes=0');
+    const path = await createWithQuota(zk, '/quota-ticks', 'byteHardLimit=100000');
     const warnings = warningsAbout(path);
     let runs = 0;
-    const fn = () => ++runs === 1 && zk.setData(`${quota}/zookeeper_limits`, limitOf(1));
+    const fn = () => ++runs === 1 && changeQuota(zk, path, 'byteHardLimit=1');
     const join = (client: typeof zk) =>
       new ScheduledExecutorService(client, path).scheduleAtFixedRate('s', fn, 0, 1, TimeUnit.HOURS);
     const first = await join(zk);
     await until(() => warnings.length > 0);
-    await zk.setData(`${quota}/zookeeper_limits`, limitOf(100_000));
+    await changeQuota(zk, path, 'byteHardLimit=100000');
     const second = await join(other);
     await until(async () => (await second.getDelay(TimeUnit.MINUTES)) > 0);
     await Promise.all([first.withdraw(), second.withdraw()]);
     expect([runs, warnings[0]]).toEqual([1, expect.stringMatching(/quota/i)]);
+  });
+});
+
+describe("a barrier trips without marking its parties' nodes", () => {
+  const isTrip = writing('setData', '/~state');
+  const marksOfTrips = (zk: Client) =>
+    world
+      .proxyOf(zk)
+      .operations.filter(isTrip)
+      .map(({ steps }) => steps.filter(({ op, path }) => op === 'setData' && path.includes('/_c_')).length);
+
+  async function awaitingTheLast(first: Client, last: Client, path: string) {
+    const barrier = new CyclicBarrier(last, path, 2);
+    await barrier.isBroken();
+    const party = new CyclicBarrier(first, path, 2).await();
+    await until(async () => (await barrier.getNumberWaiting()) === 1);
+    world.proxyOf(last).clearLog();
+    return () => Promise.all([party, barrier.await()]);
+  }
+
+  test('if their ACL forbids that', async () => {
+    const first = await world.connect({ acl: [{ scheme: 'world', id: 'anyone', permissions: ['read'] }] });
+    const last = await world.connect();
+    const meet = await awaitingTheLast(first, last, world.path());
+    expect([await meet(), marksOfTrips(last)]).toEqual([
+      [1, 0],
+      [2, 0],
+    ]);
+  });
+
+  test('if a quota does', async () => {
+    const [first, last] = await world.clients(2);
+    const path = await createWithQuota(first, '/quota-marks', 'byteHardLimit=100000');
+    const meet = await awaitingTheLast(first, last, `${path}/barrier`);
+    const trip = world.proxyOf(last).holdRequest(isTrip);
+    const met = meet();
+    await trip.reached;
+    await changeQuota(first, path, 'byteHardLimit=1');
+    trip.release();
+    expect([await met, marksOfTrips(last)]).toEqual([
+      [1, 0],
+      [2, 0],
+    ]);
   });
 });
 

@@ -5,6 +5,7 @@ import { connect, ReentrantLock } from 'zookeeper-concurrent';
 import type { Reply, Request } from '../../src/core/connection.js';
 import { FrameSplitter } from '../../src/wire/frames.js';
 import { Rotation } from '../../src/wire/rotation.js';
+import { stopClock } from '../support/clock.js';
 import {
   END_OF_STEPS,
   frame,
@@ -21,6 +22,15 @@ import { connected, CONNECTION_LOSS, create, exists, getChildren, getData, Peer,
 
 const RUNS = { seed: 2181, numRuns: 60 };
 const multi: Request = { op: 'multi', writes: [create('/a'), setData('/a', 'x')] };
+const multiRead: Request = {
+  op: 'multiRead',
+  reads: [
+    { op: 'getData', path: '/a' },
+    { op: 'getChildren', path: '/a' },
+  ],
+};
+const DATA_STEP = [stepHeader(4), text('value'), STAT];
+const LISTING_STEP = [stepHeader(8), int(1), text('one')];
 
 /** Requests, each with a sound reply's body. */
 const EXCHANGES = (
@@ -31,6 +41,8 @@ const EXCHANGES = (
     [getChildren('/a'), [int(2), text('one'), text('two'), STAT]],
     [{ op: 'sync', path: '/a' }, [text('/a')]],
     [multi, [stepHeader(1), text('/a'), stepHeader(5), STAT, END_OF_STEPS]],
+    [multiRead, [...DATA_STEP, ...LISTING_STEP, END_OF_STEPS]],
+    [multiRead, [stepHeader(-1), int(-101), ...LISTING_STEP, END_OF_STEPS]],
   ] satisfies [Request, Buffer[]][]
 ).map(([request, body]) => ({ request, body: Buffer.concat(body) }));
 
@@ -133,6 +145,15 @@ test.each([
 });
 
 test.each([
+  ['too few steps', DATA_STEP],
+  ['too many steps', [...DATA_STEP, ...LISTING_STEP, ...LISTING_STEP]],
+  ['the wrong kind of step', [stepHeader(8), text('value'), STAT, ...LISTING_STEP]],
+])('a multiRead answered with %s drops the link', async (_, steps) => {
+  const ask = await scripted();
+  expect(await ask(multiRead, (xid) => reply(xid, 0, ...steps, END_OF_STEPS))).toEqual(CONNECTION_LOSS);
+});
+
+test.each([
   [-127, 'THROTTLED'],
   [-999, 'ERROR_-999'],
   [42, 'ERROR_42'],
@@ -190,7 +211,13 @@ test('only a listing or data may be long', async () => {
 
 test('a call that malformed replies defeat has them for its cause', async () => {
   const mock = await startMockServer();
-  mock.onConnect = (socket) => socket.write(greeting(7, 400));
+  // No time passes until a link has failed, so that there is a cause to name.
+  const stopClockUntilRedial = () => {
+    const { resume } = stopClock();
+    let dials = 0;
+    mock.onConnect = (socket) => (++dials === 2 && resume(), socket.write(greeting(7, 400)));
+  };
+  stopClockUntilRedial();
   await using zk = await connect(mock.connectString);
   mock.onRequest = (socket, { xid }) => socket.write(reply(xid, 0, int(7)));
   const calls = [
@@ -205,6 +232,8 @@ test('a call that malformed replies defeat has them for its cause', async () => 
     { code: 'CONNECTION', message: malformed, cause: { message: malformed } },
     { code: 'TIMEOUT', cause: { message: malformed } },
   ]);
+  await zk.close();
+  stopClockUntilRedial();
   await expect(connect(`${mock.connectString}/app`, { connectTimeout: 300 })).rejects.toMatchObject({
     message: malformed,
     cause: { message: malformed },

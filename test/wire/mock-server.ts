@@ -45,7 +45,7 @@ export async function startMockServer(): Promise<MockServer> {
     onFrames(socket, (bytes) => {
       const request = describeRequest(bytes, frames++ === 0);
       if (request.op === 'connect') mock.onConnect(socket);
-      else if (request.path === '' && !['multi', 'getEphemerals', 'sasl'].includes(request.op))
+      else if (request.path === '' && !['multi', 'multiRead', 'getEphemerals', 'sasl'].includes(request.op))
         socket.write(reply(request.xid, 0));
       else mock.onRequest(socket, request);
     });
