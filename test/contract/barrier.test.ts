@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { BrokenBarrierError, ClosedError, CyclicBarrier, TimeoutError, TimeUnit } from 'zookeeper-concurrent';
-import { record } from '../support/recording.js';
+import { record, untilWatches, untilWatching } from '../support/recording.js';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 import { gate, roundTrips, track } from '../support/waiting.js';
 
@@ -47,9 +47,9 @@ onBothEnsembles((world) => {
     test('can be used again and again, and tells a non-party of every trip', async () => {
       const { a, b, c } = await setUp(2);
       await meet([a, b]);
-      await until(async () => (await world.leftovers()).watches === 0);
+      await untilWatches(world, 0);
       using trips = record(c.trips$);
-      await until(async () => (await world.leftovers()).watches > 0 && (await c.getNumberWaiting()) === 0);
+      await untilWatching(world);
       for (let i = 0; i < 4; i++) expect(await meet([a, b])).toEqual([0, 1]);
       await expect.poll(() => trips.values).toEqual([2, 3, 4, 5]);
     });

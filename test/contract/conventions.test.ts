@@ -11,7 +11,8 @@ import {
   ReentrantReadWriteLock,
   Semaphore,
 } from 'zookeeper-concurrent';
-import { onBothEnsembles, until } from '../support/world.js';
+import { untilWatching } from '../support/recording.js';
+import { onBothEnsembles } from '../support/world.js';
 import { lineAt, track } from '../support/waiting.js';
 
 /** `occupy` uses a primitive and leaves its mark at the path, until what it gives is disposed of. */
@@ -91,7 +92,7 @@ onBothEnsembles((world) => {
       const path = world.path();
       const [mine, theirs] = [zk, other].map((client) => new Kind(client, path, blocking));
       const waiter = track(wait(theirs));
-      await until(async () => (await world.leftovers()).watches > 0);
+      await untilWatching(world);
       return { zk, other, path, mine, theirs, waiter };
     }
 

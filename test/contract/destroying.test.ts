@@ -1,7 +1,7 @@
 /** Whoever was let through before a `destroy()` passes, however late it hears. */
 import { expect, test } from 'vitest';
 import { CountDownLatch, CyclicBarrier, DestroyedError, Semaphore } from 'zookeeper-concurrent';
-import { duringCut } from '../support/recording.js';
+import { duringCut, untilWatching } from '../support/recording.js';
 import { track, untilInLine } from '../support/waiting.js';
 import { onBothEnsembles, until } from '../support/world.js';
 
@@ -15,7 +15,7 @@ onBothEnsembles((world) => {
       const [zk, other] = await world.clients(2);
       const path = world.path();
       const waiter = track(new CountDownLatch(zk!, path, count).await());
-      await until(async () => (await world.leftovers()).watches > 0);
+      await untilWatching(world);
       await duringCut(world, zk!, async () => {
         const latch = new CountDownLatch(other!, path, count);
         await latch.countDown();

@@ -19,6 +19,8 @@ import {
   UnsupportedOperationError,
   type LockState,
 } from 'zookeeper-concurrent';
+import { stopClock } from '../support/clock.js';
+import { untilWatching } from '../support/recording.js';
 import { gate, lineAt, roundTrips, track, untilInLine } from '../support/waiting.js';
 import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 import { aborted, forEveryKind, hang } from './scoped.js';
@@ -185,10 +187,12 @@ onBothEnsembles((world) => {
   ] as const)('beside a hold of %s that has a maxHold', (_name, make, take, give) => {
     test("another caller's release leaves the limit in force", async () => {
       const shared: any = make(await world.connect(), world.path());
-      const limited = await shared.tryHold({ maxHold: 300 });
+      using clock = stopClock();
+      const limited = await shared.tryHold({ maxHold: 30 });
       const other = await shared[take]();
       await shared[give]();
-      expect(other.isValid()).toBe(false);
+      expect([other.isValid(), limited.isValid()]).toEqual([false, true]);
+      clock.resume();
       await aborted(limited.signal);
       await expect(limited.release()).rejects.toThrow(/maxHold/);
     });
@@ -330,9 +334,12 @@ onBothEnsembles((world) => {
     const [zk, other] = await world.clients(2);
     const path = world.path();
     await using _hold = await new Mutex(other, path).lock();
-    const queued = track(new Mutex(zk, path).lock({ timeout: 500 }));
-    await untilInLine(other, path, 2);
+    using clock = stopClock();
+    const queued = track(new Mutex(zk, path).lock({ timeout: 5 }));
+    await untilWatching(world);
     world.partition(zk);
+    await until(() => zk.state === 'suspended');
+    clock.resume();
     const later = track(new Semaphore(zk, world.path(), 1).withPermits(1, hang, { timeout: 5 }));
     for (const { outcome } of [queued, later])
       expect(await outcome).toMatchObject({

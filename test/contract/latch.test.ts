@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { CountDownLatch, TimeUnit } from 'zookeeper-concurrent';
-import { record } from '../support/recording.js';
+import { record, untilWatching } from '../support/recording.js';
 import { onBothEnsembles, RealWorld, SHORT_SESSION, until } from '../support/world.js';
 import { roundTrips, track } from '../support/waiting.js';
 
@@ -114,7 +114,7 @@ onBothEnsembles((world) => {
       const zk = await world.connect(SHORT_SESSION);
       const latch = new CountDownLatch(zk, path, 1);
       const waiter = track(latch.await());
-      await until(async () => (await world.leftovers()).watches > 0);
+      await untilWatching(world);
       world.partition(zk);
       expect(await latch.await(5, MILLISECONDS)).toBe(false);
       world.heal(zk);

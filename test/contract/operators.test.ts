@@ -15,6 +15,7 @@ import { runtimeOf } from '../../src/client/runtime.js';
 import { evict } from '../../src/cli/eviction.js';
 import { readStandings } from '../../src/cli/standing.js';
 import { readWaitEdges } from '../../src/cli/wait-graph.js';
+import { stopClock } from '../support/clock.js';
 import { record } from '../support/recording.js';
 import { gate, lineAt, track, untilInLine } from '../support/waiting.js';
 import { onBothEnsembles, until } from '../support/world.js';
@@ -41,6 +42,7 @@ onBothEnsembles((world) => {
     await untilInLine(observer, path, 2);
     const joined = (await who(observer, path))!.waiters[0]!.since.getTime();
     await until(() => Date.now() > joined + 300);
+    using clock = stopClock();
     await first.release();
     const hold = await held;
     const grantedAt = Date.now();
@@ -54,6 +56,7 @@ onBothEnsembles((world) => {
       pid: process.pid,
     });
 
+    clock.resume();
     await expect.poll(() => holderAt(observer, path)).toMatchObject({ label: 'editor', localWaiters: 3 });
     const published = (await holderAt(observer, path))!.grantedAt!.getTime();
     expect([published >= joined + 300, published < grantedAt + 900]).toEqual([true, true]);
@@ -120,6 +123,8 @@ onBothEnsembles((world) => {
   });
 
   test('eviction reaches hung functions, plain holds, heirs and leaders', async () => {
+    // A holder listens only after a second, which gives the permits below time to get an heir.
+    using clock = stopClock();
     const [zk, operator] = await world.clients(2);
     const evicts = async (path, holders = 1) => {
       await until(async () => (await who(operator, path))?.holders.length === holders);
@@ -137,6 +142,7 @@ onBothEnsembles((world) => {
       const evicting = evicts(path, 2);
       await until(async () => (await operator.getChildren(path)).length === 4);
       await semaphore.release(1);
+      clock.resume();
       await evicting;
       for (const hold of holds) await expect(hold.release()).rejects.toThrow(HoldLostError);
     };

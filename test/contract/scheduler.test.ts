@@ -19,6 +19,8 @@ import { onBothEnsembles, SHORT_SESSION, until } from '../support/world.js';
 
 const { MILLISECONDS, MINUTES, HOURS } = TimeUnit;
 const idle = () => {};
+/** In the millisecond of one tick, the next is still a whole period away. */
+const nextMillisecond = (nowMs = Date.now()) => until(() => Date.now() > nowMs);
 
 onBothEnsembles((world) => {
   describe('a ScheduledExecutorService', () => {
@@ -77,6 +79,7 @@ onBothEnsembles((world) => {
       await ran.opened;
       await first.withdraw();
       await clients[0].close();
+      await nextMillisecond();
       const reruns: unknown[] = [];
       const second = await schedulers[1].scheduleAtFixedRate('s', (run) => reruns.push(run), 0, 1, HOURS);
       expect(await second.getDelay(MINUTES)).toBe(59);
@@ -141,7 +144,7 @@ onBothEnsembles((world) => {
       const { path, schedulers } = await setUp(1);
       const warnings = warningsAbout(path);
       let runs = 0;
-      const fail = () => (runs++, Promise.reject(unreadable()));
+      const fail = () => (runs++, nextMillisecond().then(() => Promise.reject(unreadable())));
       const schedule = await schedulers[0].scheduleAtFixedRate('s', fail, 0, 1, HOURS);
       await until(() => warnings.length > 0 || runs > 1);
       await schedule.withdraw();
@@ -214,6 +217,7 @@ onBothEnsembles((world) => {
       const [began, finish] = [gate<ScheduledRun>(), gate()];
       await schedulers[0].scheduleAtFixedRate('s', (run) => (began.open(run), finish.opened), 0, 1, HOURS);
       const { signal } = await began.opened;
+      await nextMillisecond();
       const closing = track(clients[0].close({ drain: 60_000 }));
       const late: unknown[] = [];
       await schedulers[0].scheduleAtFixedRate('late', (run) => late.push(run), 0, 1, HOURS);

@@ -4,7 +4,6 @@ import { AtomicLong, CompletableFuture, Phaser, RateLimiter, type Client } from 
 import { repeat } from '../faults/calls.js';
 import { HookedPhaser } from '../support/hooked-phaser.js';
 import { untilWatches } from '../support/recording.js';
-import { roundTrips } from '../support/waiting.js';
 import { useRealWorld } from '../support/world.js';
 
 const world = useRealWorld();
@@ -12,11 +11,11 @@ const world = useRealWorld();
 /** A receipt goes with the next write or on its own, as timing has it, so those deletions are left out. */
 async function costOf(clients: Client[], work: () => Promise<unknown>) {
   const proxies = clients.map((zk) => world.proxyOf(zk));
-  await Promise.all(clients.map(roundTrips));
+  await world.untilQuiet();
   for (const proxy of proxies) proxy.clearLog();
   await work();
-  await Promise.all(clients.map(roundTrips));
-  const all = proxies.flatMap((proxy) => proxy.operations).filter(({ path }) => path !== '/');
+  await world.untilQuiet();
+  const all = proxies.flatMap((proxy) => proxy.operations);
   const requests = all.filter(({ path }) => !path.includes('/receipt-'));
   return {
     requests: requests.length,
@@ -80,7 +79,8 @@ test("a future is completed with one write, and one client's waiters share a nod
   const [future, remote] = [zk, other].map((client) => new CompletableFuture(client, path));
   await remote.isDone();
   const waiters = repeat(50, () => future.get());
-  await expect.poll(() => world.leftovers()).toEqual({ ephemerals: 1, watches: 1 });
+  await world.untilQuiet();
+  expect(await world.leftovers()).toEqual({ ephemerals: 1, watches: 1 });
   expect(await costOf([other], () => remote.complete('done'))).toMatchObject({ requests: 2, writes: 1 });
   await waiters;
   expect(await costOf([zk], () => future.get())).toMatchObject({ requests: 1, writes: 0 });

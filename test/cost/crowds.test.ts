@@ -12,6 +12,7 @@ import {
 } from 'zookeeper-concurrent';
 import { Wait } from '../../src/client/wait.js';
 import { repeat } from '../faults/calls.js';
+import { stopClock } from '../support/clock.js';
 import { record } from '../support/recording.js';
 import { until, useRealWorld } from '../support/world.js';
 
@@ -41,6 +42,8 @@ const CROWDS: Record<string, (zk: Client, path: string, size: number) => Promise
 test.each(Object.entries(CROWDS))(
   'the bytes that a caller of %s reads stay flat from 100 callers to 1,000',
   async (_, crowd) => {
+    // A line that the machine slows down is taken for a slow one, and is listed more often.
+    using _clock = stopClock();
     const bytesEach = async (size: number) => {
       const zk = await world.connect();
       await crowd(zk, world.path(), size);

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { ExecutorService, ScheduledExecutorService, TimeUnit, type Client } from 'zookeeper-concurrent';
 import { repeat } from '../faults/calls.js';
 import { Laboratory } from '../simulation/laboratory.js';
-import { gate, roundTrips, untilInLine } from '../support/waiting.js';
+import { gate, untilInLine } from '../support/waiting.js';
 import { working } from '../support/workers.js';
 import { until, useRealWorld } from '../support/world.js';
 
@@ -54,7 +54,7 @@ test('a job wakes two idle workers, however many there are', async () => {
   await untilInLine(zk, `${path}/~idle-*`, others.length);
   const jobs = new ExecutorService(zk, path);
   for (const isCounted of [false, true]) {
-    await Promise.all(others.map(roundTrips));
+    await world.untilQuiet();
     for (const client of [zk, ...others]) world.proxyOf(client).clearLog();
     const future = await jobs.submit(1);
     if (isCounted) expect(requestsOf(zk).filter(({ write }) => write)).toHaveLength(1);

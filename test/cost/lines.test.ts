@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { LeaderElection, Mutex, type Client } from 'zookeeper-concurrent';
 import { repeat } from '../faults/calls.js';
+import { stopClock } from '../support/clock.js';
 import { untilInLine } from '../support/waiting.js';
 import { useRealWorld } from '../support/world.js';
 
@@ -21,6 +22,8 @@ async function costEach(clients: Client[], count: number, work: () => Promise<un
 
 /** Callers who come back at once, in a line that has mixed the clients. */
 async function busyLine(clientCount: number, length: number, rounds: number) {
+  // A line that the machine slows down is taken for a slow one, where waiters do not hurry.
+  using _clock = stopClock();
   const [holder, ...clients] = await world.clients(clientCount + 1);
   const path = world.path();
   const locks = clients.map((zk) => new Mutex(zk, path, { fair: true }));
@@ -56,6 +59,7 @@ test('a cycle in a fair line costs the same bytes with 100 waiters and 1,000', a
 });
 
 test('a lock whose folder is missing is taken in two round trips', async () => {
+  using _clock = stopClock();
   const zk = await world.connect();
   const root = await zk.create(world.path(), '', { parents: true });
   const proxy = world.proxyOf(zk);
@@ -71,19 +75,21 @@ test('a lock whose folder is missing is taken in two round trips', async () => {
 });
 
 test("candidates who joined together go on from their client's last leader, and do not list again", async () => {
+  using _clock = stopClock();
   const zk = await world.connect();
   const path = await zk.create(world.path(), '', { parents: true });
   const lead = () => new LeaderElection(zk, path).lead(noop);
   expect((await costEach([zk], 100, () => repeat(100, lead))).each('getChildren')).toBeLessThan(0.3);
 });
 
-/** Without the notices of holds that have lasted, which depend on the machine's speed. */
+/** No hold lasts long enough to be published, whatever the machine's speed. */
 async function requestsEach(zk: Client, root: string) {
-  const { each } = await costEach([zk], 1000, async () => {
+  using _clock = stopClock();
+  const { requests } = await costEach([zk], 1000, async () => {
     const holds = await repeat(1000, (i) => new Mutex(zk, `${root}/${i}`).lock());
     await Promise.all(holds.map((hold) => hold.release()));
   });
-  return ['create', 'getChildren', 'delete', 'multi', 'multiRead'].reduce((sum, op) => sum + each(op), 0);
+  return requests;
 }
 
 test('1,000 different locks cost a request for every 6 cycles, or fewer', async () => {

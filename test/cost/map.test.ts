@@ -2,21 +2,23 @@
 import { expect, test } from 'vitest';
 import type { Client } from 'zookeeper-concurrent';
 import { repeat } from '../faults/calls.js';
+import { stopClock } from '../support/clock.js';
 import { fill, sharedMap, untilComputing } from '../support/map-nodes.js';
 import { record } from '../support/recording.js';
-import { gate, roundTrips } from '../support/waiting.js';
+import { gate } from '../support/waiting.js';
 import { useRealWorld } from '../support/world.js';
 
 const world = useRealWorld();
 
 /** A receipt goes with the next write or on its own, as timing has it, so those deletions are left out. */
 async function costOf(zk: Client, work: () => Promise<unknown>) {
+  using _clock = stopClock();
   const proxy = world.proxyOf(zk);
-  await roundTrips(zk);
+  await world.untilQuiet();
   proxy.clearLog();
   await work();
-  await roundTrips(zk);
-  const requests = proxy.operations.filter(({ path }) => path !== '/' && !path.includes('/receipt-'));
+  await world.untilQuiet();
+  const requests = proxy.operations.filter(({ path }) => !path.includes('/receipt-'));
   const writes = requests.filter(({ write }) => write).length;
   return { reads: requests.length - writes, writes };
 }

@@ -8,6 +8,8 @@ import {
   Semaphore,
   Task,
 } from 'zookeeper-concurrent';
+import { PUBLISH_AFTER_MS } from '../../src/synchronizer/line/tenure.js';
+import { stopClock } from '../support/clock.js';
 import { lineAt, MODES, roundTrips, track, untilInLine, untilQueued } from '../support/waiting.js';
 import { until, useRealWorld } from '../support/world.js';
 
@@ -24,12 +26,11 @@ async function standingPath(zk) {
 /** The traffic of these clients during `work`, and until all that it set off has been sent. */
 async function costOf(clients, work) {
   const proxies = clients.map((zk) => world.proxyOf(zk));
-  await Promise.all(clients.map(roundTrips));
+  await world.untilQuiet();
   for (const proxy of proxies) proxy.clearLog();
   await work();
-  await Promise.all(clients.map(roundTrips));
-  // Each of our own round trips is a look at the root.
-  const requests = proxies.flatMap((proxy) => proxy.operations).filter(({ path }) => path !== '/');
+  await world.untilQuiet();
+  const requests = proxies.flatMap((proxy) => proxy.operations);
   return {
     requests: requests.length,
     writes: requests.filter(({ write }) => write).length,
@@ -66,6 +67,8 @@ const LOCKS = [
 
 describe.each(LOCKS)('a free $kind that is $mode', ({ make, fair }) => {
   async function setUp() {
+    // A hold that lasted would cost more.
+    stopClock();
     const zk = await world.connect();
     return { zk, lock: make(zk, await standingPath(zk), { fair }), proxy: world.proxyOf(zk) };
   }
@@ -125,6 +128,7 @@ test('a hold that lasts costs one write and one watch more, however long it last
 });
 
 test('a read try pays one write to pass a writer, and none extra to be refused by one', async () => {
+  using _clock = stopClock();
   const clients = await world.clients(2);
   const path = await standingPath(clients[0]);
   const [it, other] = clients.map((zk) => new ReentrantReadWriteLock(zk, path));
@@ -204,6 +208,7 @@ test('nothing polls: waiters of every kind send only heartbeats', async () => {
 describe('a hand-over', () => {
   /** The cost of one release with this many in line, each with a node and a watch of its own. */
   async function handOver(take, queued) {
+    using clock = stopClock();
     const [holder, ...clients] = await world.clients(5);
     const path = await standingPath(holder);
     const hold = await take(holder, path);
@@ -214,13 +219,15 @@ describe('a hand-over', () => {
       await Promise.all(clients.map((zk) => (isFirst ? roundTrips(zk) : zk.exists('/'))));
     }
     await untilInLine(holder, path, queued + 1);
-    // Queueing may take longer than a quick hold lasts, so the hold is always left to become a long one.
+    // The hold becomes a long one, and then those who look out for dead waiters get over the news of that.
+    for (const ms of [PUBLISH_AFTER_MS, 5000]) {
+      await world.untilQuiet();
+      clock.advance(ms + 1);
+    }
     await untilPublished(holder, path);
-    await until(async () => (await costOf(clients, noop)).requests === 0);
     const cost = await costOf([holder, ...clients], async () => {
       await hold.release();
       await Promise.race(waiters.map(({ outcome }) => outcome));
-      await Promise.all(clients.map(roundTrips));
     });
     expect(waiters.filter(({ settled }) => settled)).toHaveLength(1);
     const ofLongHold = world.proxyOf(holder).operations.filter((request) => request.path.includes('~evict'));
@@ -252,6 +259,7 @@ describe('under load', () => {
   const countDown = (each) => each.countDown();
 
   test('a lock that 8 clients contend for costs 2 writes a cycle', async () => {
+    using _clock = stopClock();
     expect(await writesPerOperation({ clients: 8, tasks: 1, rounds: 15 }, lock, cycle)).toBe(2);
   });
 

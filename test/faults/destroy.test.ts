@@ -7,7 +7,9 @@ import {
   Semaphore,
   type Client,
 } from 'zookeeper-concurrent';
-import { until, useMemoryWorld } from '../support/world.js';
+import { stopClock } from '../support/clock.js';
+import { track } from '../support/waiting.js';
+import { useMemoryWorld } from '../support/world.js';
 
 const world = useMemoryWorld();
 
@@ -64,12 +66,15 @@ test('a waiter for the next semaphore is woken, past a holder that only the dest
   await using _third = await raised.acquire();
   await raised.destroy();
   const next = new Semaphore(other, path, 2);
-  // Shorter than a waiter takes to look out for dead ones ahead, which would wake it too.
-  const waiter = next.tryHold({ timeout: 900 });
-  await until(() => world.server.watchCount() >= 2);
+  // In time a waiter looks out for dead ones ahead, which would wake it too.
+  using _clock = stopClock();
+  const waiter = track(next.acquire());
+  await world.untilQuiet();
+  expect(waiter.settled).toBe(false);
 
   await Promise.all([first.release(), second.release()]);
 
-  await using hold = await waiter;
-  expect(hold).not.toBeNull();
+  await world.untilQuiet();
+  expect(waiter.settled).toBe(true);
+  await (await waiter.outcome).release();
 });

@@ -2,8 +2,10 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { BlockingQueue, HoldLostError, ReentrantLock, Semaphore } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../src/client/runtime.js';
+import { stopClock } from '../support/clock.js';
 import { gate, track } from '../support/waiting.js';
 import { until, useMemoryWorld, useRealWorld } from '../support/world.js';
+import { repeat } from './calls.js';
 
 afterEach(() => void vi.useRealTimers());
 
@@ -104,16 +106,21 @@ describe('on a slow link', () => {
   const world = useRealWorld();
 
   test("a client's own backlog costs it no hold", async () => {
-    const zk = await world.connect({ sessionTimeout: 3000 });
+    using clock = stopClock();
+    const zk = await world.connect({ sessionTimeout: 60_000 });
     const path = await zk.create(world.path(), '', { parents: true });
     const done = gate();
     const held = new Semaphore(zk, world.path(), 1).withPermits(1, () => done.opened);
     const proxy = world.proxyOf(zk);
-    proxy.limit({ requestsPerSecond: 2000 });
-    await Promise.all(Array.from({ length: 7000 }, () => zk.setData(path, 'x')));
+    await world.untilQuiet();
+    // By the client's clock, the server answers a hundred a second.
+    await repeat(7000, (i) => zk.setData(path, 'x').then(() => i % 20 === 0 && clock.advance(200)));
     done.open(undefined);
     await held;
     expect(proxy.requests.filter(({ op }) => op === 'connect')).toHaveLength(1);
+    expect(proxy.requests.filter(({ heartbeat, op }) => heartbeat && op === 'multi').length).toBeGreaterThan(
+      2,
+    );
   });
 
   test.each(['up', 'down'])(

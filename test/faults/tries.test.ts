@@ -89,10 +89,20 @@ test('a lock that many clients only try for is taken again and again, by one at 
 });
 
 test('a crowd of tries does not keep the event loop from the heartbeat', async () => {
-  const [zk, path] = [await world.connect({ sessionTimeout: 5000 }), world.path()];
-  await using other = await new ReentrantLock(zk, world.path()).lock();
-  const holds = (await repeat(6000, () => lock(zk, path))).filter((hold) => hold !== null);
-  expect([holds.length, other.isValid()]).toEqual([1, true]);
+  const [zk, path] = [await world.connect(), world.path()];
+  // The processor's time, which leaves out whatever else the machine has to do.
+  let [longestMs, before] = [0, process.cpuUsage()];
+  const turned = () => {
+    longestMs = Math.max(longestMs, process.cpuUsage(before).user / 1000);
+    before = process.cpuUsage();
+  };
+  const turns = setInterval(turned, 1);
+  const tried = await repeat(6000, () => lock(zk, path)).finally(() => clearInterval(turns));
+  turned();
+  const holds = tried.filter((hold) => hold !== null);
+  expect(holds).toHaveLength(1);
+  // What is left of a 5 s session's lease when a heartbeat falls due.
+  expect(longestMs).toBeLessThan(2000);
   await holds[0]!.release();
 });
 

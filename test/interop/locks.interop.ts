@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { ReadWriteLock, ReentrantLock, Task, TimeUnit } from 'zookeeper-concurrent';
 import { Gauge, repeat, started } from '../faults/calls.js';
+import { stopClock } from '../support/clock.js';
 import { useRealWorld } from '../support/world.js';
 import { curator, kazoo, untilShown, usePeer } from './peer.js';
 
@@ -100,6 +101,8 @@ describe('Curator', () => {
     });
 
     test("our try joins a reader of either library ahead of the other's writer, which waits for it", async () => {
+      // A hold of ours that lasted would have a watch too.
+      using _clock = stopClock();
       const { zk, ours, theirRead, theirWrite } = await arrange();
       await theirRead.lock();
       const giveUp = new AbortController();
@@ -125,6 +128,8 @@ describe('Curator', () => {
     });
 
     test("when we downgrade, Curator's queued writer waits for the read release", async () => {
+      // A hold of ours that lasted would have a watch too.
+      using _clock = stopClock();
       const { zk, ours, theirWrite } = await arrange();
       const owner = new Task();
       const write = await owner.run(() => ours.writeLock().lock());

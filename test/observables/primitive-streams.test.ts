@@ -23,6 +23,7 @@ import {
   ownerAndStranger,
   record,
   untilWatches,
+  untilWatching,
   upTo,
 } from '../support/recording.js';
 
@@ -71,9 +72,11 @@ onBothEnsembles((world) => {
       const path = world.path();
       using early = record(stream(zk, path));
       await expect.poll(() => early.values).toEqual([initial]);
+      await world.untilQuiet();
       const { watches } = await world.leftovers();
       using late = record(stream(zk, path));
       await expect.poll(() => late.values).toEqual([initial]);
+      await world.untilQuiet();
       expect(await world.leftovers()).toMatchObject({ watches });
     },
   );
@@ -84,7 +87,7 @@ onBothEnsembles((world) => {
     const lazy = stream(zk, path);
     expect([await zk.exists(path), (await world.leftovers()).watches]).toEqual([null, 0]);
     const before = record(lazy);
-    await until(async () => (await world.leftovers()).watches > 0);
+    await untilWatching(world);
     await zk.close();
     const after = record(stream(zk, path));
     await expect.poll(() => [before.completed, after.completed]).toEqual([true, true]);
@@ -226,13 +229,9 @@ onBothEnsembles((world) => {
     const path = world.path();
     const barrier = new CyclicBarrier(party, path, 1);
     await barrier.await();
-    const onlooker = new CyclicBarrier(zk, path, 1);
-    // An object's first read only finds the barrier, and its watch would be taken for the stream's.
-    await onlooker.isBroken();
     await untilWatches(world, 0);
-    using trips = record(onlooker.trips$);
+    using trips = record(new CyclicBarrier(zk, path, 1).trips$);
     await untilWatches(world, 1);
-    await zk.exists(path);
     await duringCut(world, zk, async () => {
       for (const _ of upTo(3)) await barrier.await();
     });

@@ -16,6 +16,7 @@ import {
   ownerAndStranger,
   record,
   untilWatches,
+  untilWatching,
   upTo,
 } from '../support/recording.js';
 
@@ -170,7 +171,7 @@ function contract(world: World) {
     const held = await new ReentrantLock(holder!, path).lock();
     const [node] = await zk!.getChildren(path);
     const granted = new ReentrantLock(zk!, path).withLock(() => 'granted');
-    await until(async () => (await world.leftovers()).watches > 0);
+    await untilWatching(world);
 
     await firstValueFrom(watchData(zk!, `${path}/${node}`));
     await firstValueFrom(watchExists(zk!, `${path}/${node}`));

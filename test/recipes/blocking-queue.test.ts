@@ -8,6 +8,7 @@ import {
   TimeoutError,
   TimeUnit,
 } from 'zookeeper-concurrent';
+import { stopClock } from '../support/clock.js';
 import { gate, track, untilInLine } from '../support/waiting.js';
 import { duringCut, untilWatches, upTo } from '../support/recording.js';
 import { onBothEnsembles, RealWorld, SHORT_SESSION, until } from '../support/world.js';
@@ -183,6 +184,8 @@ onBothEnsembles((world) => {
 
   test('one put wakes the first of eight consumers and its successor, and no other', async () => {
     const { queue, queues, clients, zk, path } = await setUp(9);
+    // After a second, a consumer would also look out for dead ones ahead.
+    using clock = stopClock();
     const takes: Promise<unknown>[] = [];
     for (const consumer of queues.slice(1)) {
       takes.push(consumer.take());
@@ -193,8 +196,9 @@ onBothEnsembles((world) => {
     for (const proxy of proxies) proxy.clearLog();
     await queue.put(0);
     expect(await takes[0]).toBe(0);
-    await Promise.all(clients.map((client) => client.exists(path)));
+    await world.untilQuiet();
     expect(proxies.map(({ events }) => events.length > 0)).toEqual(upTo(8).map((i) => i < 2));
+    clock.resume();
     for (const i of upTo(7)) await queue.put(i + 1);
     expect(await Promise.all(takes)).toEqual(upTo(8));
   });

@@ -22,9 +22,10 @@ import {
   type Client,
 } from 'zookeeper-concurrent';
 import { freePort } from '../../src/testing/free-port.js';
+import { untilWatching } from '../support/recording.js';
 import { untilInLine } from '../support/waiting.js';
 import { started } from '../faults/calls.js';
-import { until, useRealWorld } from '../support/world.js';
+import { useRealWorld } from '../support/world.js';
 import { failureOf, printed, recordDiagnostics } from './secrets.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'tls-'));
@@ -158,7 +159,7 @@ describe('digest auth', () => {
     const held = await new ReentrantLock(holder, path).lock();
     const lock = new ReentrantLock(waiter, path);
     const next = started(lock.lock());
-    await until(async () => (await world.leftovers()).watches === 1);
+    await untilWatching(world);
     const secondCut = world.proxyOf(waiter).cutBefore('auth');
     world.proxyOf(waiter).cut();
     expect(await lock.getQueueLength()).toBe(1);

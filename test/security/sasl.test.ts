@@ -11,10 +11,11 @@ import { AtomicLong, connect, ReentrantLock, watchData, watchTree, type Client }
 import { runtimeOf } from '../../src/client/runtime.js';
 import { findLocalInstall } from '../../src/testing/local-install.js';
 import { answer } from '../../src/wire/digest-md5.js';
+import { stopClock } from '../support/clock.js';
 import { duringCut, duringExpiry, record } from '../support/recording.js';
 import { startServer } from '../support/server.js';
 import { SHORT_SESSION, until, useMemoryWorld, useRealWorld, type World } from '../support/world.js';
-import { int, reply, startMockServer, text } from '../wire/mock-server.js';
+import { greeting, int, reply, startMockServer, text } from '../wire/mock-server.js';
 import { proxyTo } from '../wire/peer.js';
 import { failureOf, printed, recordDiagnostics } from './secrets.js';
 
@@ -292,8 +293,11 @@ describe('against a mock', () => {
     mock.onRequest = (socket, { op, xid }) =>
       socket.write(reply(xid, 0, tokens[(seen.push(op) - 1) % tokens.length]!));
     const auth = { scheme: 'digest', credentials: 'in:clear' };
+    // The time is up only once an attempt has failed and another has begun.
+    using clock = stopClock();
+    mock.onConnect = (socket) => (seen.length > 0 ? clock.resume() : socket.write(greeting()));
     return {
-      error: await failureOf(connect(mock.connectString, { sasl: ALICE, auth, connectTimeout: 500 })),
+      error: await failureOf(connect(mock.connectString, { sasl: ALICE, auth, connectTimeout: 5 })),
       seen,
     };
   }

@@ -63,7 +63,6 @@ class ArmedTrap implements Trap {
 interface Conditions {
   silent: boolean;
   oneWayMs: number;
-  requestsPerSecond: number;
   bytesPerSecond: number;
   throttles: (request: SeenRequest) => boolean;
 }
@@ -88,15 +87,11 @@ class Lane {
 
   /** On a link of limited bandwidth, a large frame trickles through. */
   carry(frame: Buffer, socket: Socket, heldBy?: ArmedTrap): void {
-    const { requestsPerSecond, bytesPerSecond } = this.conditions;
+    const { bytesPerSecond } = this.conditions;
     const sliceBytes = bytesPerSecond < Infinity ? SLICE_BYTES : frame.length;
     for (let from = 0; from < frame.length; from += sliceBytes) {
       const slice = frame.subarray(from, from + sliceBytes);
-      this.push(
-        () => forward(slice, socket),
-        heldBy,
-        1000 / requestsPerSecond + (1000 * slice.length) / bytesPerSecond,
-      );
+      this.push(() => forward(slice, socket), heldBy, (1000 * slice.length) / bytesPerSecond);
     }
   }
 
@@ -247,7 +242,6 @@ export class FaultProxy implements AsyncDisposable {
   readonly #conditions: Conditions = {
     silent: false,
     oneWayMs: 0,
-    requestsPerSecond: Infinity,
     bytesPerSecond: Infinity,
     throttles: () => false,
   };
@@ -314,7 +308,7 @@ export class FaultProxy implements AsyncDisposable {
   }
 
   /** Makes the link slow in each direction. */
-  limit(rates: { requestsPerSecond?: number; bytesPerSecond?: number }): void {
+  limit(rates: { bytesPerSecond: number }): void {
     Object.assign(this.#conditions, rates);
   }
 

@@ -35,8 +35,12 @@ export class Recording<T> implements Disposable {
 
 export const record = <T>(stream: Observable<T>) => new Recording(stream);
 
+/** Only those of clients at rest count: a call on its way to a wait sets other watches, as it finds its cell. */
 export const untilWatches = (world: World, count: number) =>
-  until(async () => (await world.leftovers()).watches === count);
+  until(async () => (await world.isQuiet()) && (await world.leftovers()).watches === count);
+
+export const untilWatching = (world: World) =>
+  until(async () => (await world.isQuiet()) && (await world.leftovers()).watches > 0);
 
 /** Cuts a client off, runs `meanwhile`, and waits until the client is back. */
 export async function duringCut(world: World, client: Client, meanwhile?: () => Promise<unknown>) {

@@ -1,8 +1,9 @@
 /** One interface to a real server and to `MemoryEnsemble`, so that a suite runs unchanged on both. */
-import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, vi } from 'vitest';
 import { connect, type Client, type ConnectOptions } from 'zookeeper-concurrent';
 import { MemoryEnsemble } from 'zookeeper-concurrent/testing';
 import { runtimeOf } from '../../src/client/runtime.js';
+import { nextTurn } from '../../src/core/platform.js';
 import { MemoryServer } from '../../src/testing/memory/server.js';
 import { fourLetter, metric, nodeCount, watchCount } from './four-letter.js';
 import { startProxy, type FaultProxy } from './proxy.js';
@@ -30,6 +31,29 @@ export abstract class World {
   /** Clients named `c0`, `c1` and so on. */
   clients(count: number, options: ConnectOptions = {}): Promise<Client[]> {
     return Promise.all(Array.from({ length: count }, (_, i) => this.connect({ name: `c${i}`, ...options })));
+  }
+
+  /**
+   * Whether every connected client has had all its answers and events, and has nothing more to send until a timer or
+   * the test says so. It waits for a frame that a proxy is holding.
+   */
+  async isQuiet(): Promise<boolean> {
+    const sessions = this.#clients
+      .filter(({ state }) => state === 'connected')
+      .map((client) => runtimeOf(client).session);
+    const spies = sessions.map((session) => vi.spyOn(session, 'send'));
+    // The first round is behind every request, and so the second is behind every event.
+    for (let round = 0; round < 2; round++) {
+      await Promise.all(sessions.map((session) => session.sendUnrooted({ op: 'sync', path: '/' })));
+      await new Promise<void>((resolve) => nextTurn(resolve));
+    }
+    const isQuiet = spies.every(({ mock }) => mock.calls.length === 0);
+    for (const spy of spies) spy.mockRestore();
+    return isQuiet;
+  }
+
+  untilQuiet(): Promise<void> {
+    return until(() => this.isQuiet());
   }
 
   /** Checks that the test has left no ephemeral node and no watch, although its clients are still open. */
