@@ -1,9 +1,15 @@
 /** When a holder stops believing in its hold, and when it must not. */
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { BlockingQueue, HoldLostError, ReentrantLock, Semaphore } from 'zookeeper-concurrent';
+import { openClient } from '../../src/client/connect.js';
+import { readSettings } from '../../src/client/options.js';
 import { runtimeOf } from '../../src/client/runtime.js';
-import { stopClock } from '../support/clock.js';
-import { gate, track } from '../support/waiting.js';
+import { Dice } from '../../src/testing/explore/dice.js';
+import { Machine } from '../../src/testing/explore/machine.js';
+import { VirtualTime } from '../../src/testing/explore/virtual-time.js';
+import { SimulatedEnsemble } from '../../src/testing/simulation/ensemble.js';
+import { record } from '../support/recording.js';
+import { track } from '../support/waiting.js';
 import { until, useMemoryWorld, useRealWorld } from '../support/world.js';
 import { repeat } from './calls.js';
 
@@ -102,26 +108,40 @@ describe('when the lease lapses and the session survives', () => {
   });
 });
 
+test("a client's own backlog costs it no hold", async () => {
+  const time = new VirtualTime(new Dice(1));
+  const served = new WeakSet<object>();
+  const ensemble = new SimulatedEnsemble(new Machine(time), {
+    servers: 1,
+    latencyMs: () => 0.1,
+    // Two thousand requests a second.
+    intercept(transit) {
+      if (transit.direction === 'toClient' || served.has(transit.message)) return;
+      served.add(transit.message);
+      transit.delay(0.5);
+    },
+  });
+  const work = async (machine = new Machine(time)) => {
+    const settings = readSettings({ sessionTimeout: 3000 }, '', machine);
+    await using zk = await openClient(ensemble.endpoint(machine).connector, settings, ensemble.addresses);
+    using states = record(zk.state$);
+    const path = await zk.create('/data');
+    await new Semaphore(zk, '/permit', 1).withPermits(1, () => repeat(7000, () => zk.setData(path, 'x')));
+    return { states: [...states.values], hasOutlastedSession: time.nowMs > 3000 };
+  };
+  const run = track(work());
+  const errors: unknown[] = [];
+  await time.run(
+    60_000,
+    () => run.settled,
+    (error) => errors.push(error),
+  );
+  expect([run.settled, errors]).toEqual([true, []]);
+  expect(await run.outcome).toEqual({ states: ['connected'], hasOutlastedSession: true });
+});
+
 describe('on a slow link', () => {
   const world = useRealWorld();
-
-  test("a client's own backlog costs it no hold", async () => {
-    using clock = stopClock();
-    const zk = await world.connect({ sessionTimeout: 60_000 });
-    const path = await zk.create(world.path(), '', { parents: true });
-    const done = gate();
-    const held = new Semaphore(zk, world.path(), 1).withPermits(1, () => done.opened);
-    const proxy = world.proxyOf(zk);
-    await world.untilQuiet();
-    // By the client's clock, the server answers a hundred a second.
-    await repeat(7000, (i) => zk.setData(path, 'x').then(() => i % 20 === 0 && clock.advance(200)));
-    done.open(undefined);
-    await held;
-    expect(proxy.requests.filter(({ op }) => op === 'connect')).toHaveLength(1);
-    expect(proxy.requests.filter(({ heartbeat, op }) => heartbeat && op === 'multi').length).toBeGreaterThan(
-      2,
-    );
-  });
 
   test.each(['up', 'down'])(
     'a large value that takes over a fifth of the timeout to go %s is no silence',
