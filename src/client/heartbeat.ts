@@ -5,9 +5,12 @@
  * handshakes and answers syncs. A multi needs a quorum. So a handshake counts only once a multi has followed it.
  *
  * The leader expires a session a timeout after it last heard of it, and a follower passes on what it hears only
- * every half tick. So an answered beat proves that the leader knows of the one before, and the lease runs from
- * the time that one was sent. With a timeout T, a beat goes out T/2 into the 0.9 T that the lease is known to
- * last. Giving up on it after T/5 leaves another T/5 to reach a different server before any hold is lost.
+ * when the leader pings it, every half tick. So an answered beat proves that the follower has been pinged since the
+ * one before, and has sent its report. That may still be lost, if the ping came late. But a sync that follows travels
+ * behind the report, and once it is answered the lease runs from the time that the beat before was sent.
+ *
+ * With a timeout T, a beat goes out T/2 into the 0.9 T that the lease is known to last. Giving up on it after T/5
+ * leaves another T/5 to reach a different server before any hold is lost.
  */
 import { Cancellation } from '../core/cancellation.js';
 import type { Handshake, Reply, Request } from '../core/connection.js';
@@ -62,16 +65,22 @@ export class Heartbeat {
   }
 
   async #keepBeating(): Promise<void> {
-    const { platform, lease } = this.#pulse;
+    const { platform } = this.#pulse;
     for (;;) {
       await this.#rest();
       if (this.#link.cancelled) return;
       const sent = { ms: platform.now(), wallMs: platform.wallClock() };
       if (!(await this.#beat(this.#pulse.mayHaveNodes()))) continue;
       this.#allowForStep(sent);
-      lease.extend(this.#previous, this.#timeoutMs);
+      void this.#extendFrom(this.#previous);
       this.#previous = sent;
     }
+  }
+
+  /** A session with no nodes needs no sync: the write that makes its first travels behind the report too. */
+  async #extendFrom(reported: Moment): Promise<void> {
+    if (this.#pulse.mayHaveNodes() && !(await this.#beat(false))) return;
+    this.#pulse.lease.extend(reported, this.#timeoutMs);
   }
 
   /** Sleeps for a quarter of the timeout. If the lease falls into doubt meanwhile, it asks the ensemble at once. */
@@ -105,7 +114,7 @@ export class Heartbeat {
     const stopWatching = pulse.dropIfSilent(this.#patienceMs);
     try {
       for (let isRepeat = false; !this.#link.cancelled; isRepeat = true) {
-        const [first = [], ...others] = audit.batches();
+        const [first = [], ...others] = needsQuorum ? audit.batches() : [];
         const answer = pulse.sendAhead(
           needsQuorum
             ? { op: 'multi', writes: first, isBeat: true }

@@ -82,7 +82,9 @@ describe('a request that the server throttles', () => {
     proxy.throttle((request) => isBeat(request) && beats++ < 5);
     await until(() => beats > 5);
     await Promise.all(holds.map((hold) => hold.release()));
-    expect(proxy.requests.filter((request) => request.heartbeat && !isBeat(request))).toHaveLength(1);
+    expect(
+      proxy.requests.filter((request) => request.heartbeat && request.op === 'multi' && !isBeat(request)),
+    ).toHaveLength(1);
   });
 });
 

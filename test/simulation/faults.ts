@@ -4,7 +4,7 @@ import type { VirtualTime } from '../../src/testing/explore/virtual-time.js';
 import type { SimulatedEnsemble, Transit } from '../../src/testing/simulation/ensemble.js';
 import type { Actor } from '../history/actor.js';
 import type { Fleet } from './fleet.js';
-import type { FaultKind } from './scenario.js';
+import { SESSION_TIMEOUT_MS, type FaultKind } from './scenario.js';
 
 export interface Blow {
   readonly time: VirtualTime;
@@ -74,6 +74,13 @@ export const EFFECTS: Record<FaultKind, Effect> = {
   split: (blow) => partWith(blow.transit.server, blow),
   /** The client and the leader are. */
   deposal: (blow) => partWith(blow.ensemble.leader, blow),
+  /** Its server hears nothing from the leader until a heartbeat has passed, and then the leader nothing from it. */
+  flapping({ ensemble, fleet, time, transit, actor, lengthMs }) {
+    const deafMs = SESSION_TIMEOUT_MS * (0.25 + 0.2 * time.random());
+    ensemble.deafen(transit.server, deafMs);
+    time.exactlyAfter(deafMs - 1, () => ensemble.holdForwards(transit.server, lengthMs - deafMs));
+    if (actor) fleet.cutOff(actor, transit.server, lengthMs);
+  },
   lag: ({ ensemble, transit, lengthMs }) => ensemble.lag(transit.server, lengthMs),
   lateCommit(blow) {
     blow.ensemble.holdCommits(blow.lengthMs);

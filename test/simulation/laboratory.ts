@@ -20,7 +20,7 @@ export class Laboratory {
   readonly #time = new VirtualTime(new Dice(1));
   readonly leader = new Machine(this.#time);
   readonly #clients: Client[] = [];
-  readonly #ensemble = new SimulatedEnsemble(this.leader, {
+  readonly ensemble = new SimulatedEnsemble(this.leader, {
     servers: 1,
     splitChance: 0,
     joinChance: 0,
@@ -64,9 +64,9 @@ export class Laboratory {
 
   async connect(): Promise<{ zk: Client; machine: Machine }> {
     const machine = new ExactMachine(this.#time);
-    const { connector } = this.#ensemble.endpoint(machine);
+    const { connector } = this.ensemble.endpoint(machine);
     const settings = readSettings({ sessionTimeout: 60_000 }, '', machine);
-    const zk = await openClient(connector, settings, this.#ensemble.addresses);
+    const zk = await openClient(connector, settings, this.ensemble.addresses);
     this.#clients.push(zk);
     return { zk, machine };
   }

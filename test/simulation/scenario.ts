@@ -4,6 +4,8 @@ import { QUEUE_CAPACITY } from '../history/actor.js';
 import { ALL_WORKLOADS, type Workload } from '../history/workloads.js';
 import { EPISODES, type EpisodeName } from './episodes/index.js';
 
+export const SESSION_TIMEOUT_MS = 2000;
+
 /** A workload takes one client a few calls, and an episode is a whole story. */
 export type Activity = Workload | EpisodeName;
 export const ALL_ACTIVITIES = [...ALL_WORKLOADS, ...Object.keys(EPISODES)] as Activity[];
@@ -31,6 +33,7 @@ const SERVER_FAULTS = [
   'isolation',
   'split',
   'deposal',
+  'flapping',
   'lag',
   'lag',
   'lateCommit',
@@ -123,7 +126,7 @@ export function scenarioOf(seed: number, only?: readonly Activity[]): Scenario {
     length: dice.between(0, 250),
   });
   const stranding = (): Fault => ({
-    kind: dice.pick(dice.chance(0.75) ? (['split', 'deposal'] as const) : LEASE_FAULTS),
+    kind: dice.pick(dice.chance(0.75) ? (['split', 'deposal', 'flapping'] as const) : LEASE_FAULTS),
     after: dice.between(0, 3),
     on: 'holder',
     length: dice.between(130, 250),

@@ -10,13 +10,12 @@ import { EFFECTS } from './faults.js';
 import { Fleet, type Seat } from './fleet.js';
 import { LineTap } from './line-tap.js';
 import { Milestones } from './milestones.js';
-import type { Fault, Scenario } from './scenario.js';
+import { SESSION_TIMEOUT_MS, type Fault, type Scenario } from './scenario.js';
 import { Scheduler } from './scheduler.js';
 import { ServerView } from './server-view.js';
 import { Stage } from './stage.js';
 import { World } from './world.js';
 
-const SESSION_TIMEOUT_MS = 2000;
 /** After a fault has ended, its dead sessions expire within this time, although an election has renewed them. */
 const AFTERMATH_MS = 2 * SESSION_TIMEOUT_MS;
 const TIME_LIMIT_MS = 300 * SESSION_TIMEOUT_MS;

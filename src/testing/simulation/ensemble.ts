@@ -183,9 +183,13 @@ export class SimulatedEnsemble {
 
   /** A follower applies nothing for a while, so its reads are stale and its events late. */
   lag(index: number, lengthMs: number): void {
-    const following = this.#following(index);
-    // Either it hears nothing from the leader, or it is slow to apply what it hears.
-    (this.#clock.random() < 0.5 ? following?.fromLeader : following?.commits)?.holdFor(lengthMs);
+    if (this.#clock.random() < 0.5) this.deafen(index, lengthMs);
+    else this.#following(index)?.commits.holdFor(lengthMs);
+  }
+
+  /** All that the leader sends to a follower reaches it late, pings too. */
+  deafen(index: number, lengthMs: number): void {
+    this.#following(index)?.fromLeader.holdFor(lengthMs);
   }
 
   /** What a follower sends reaches the leader late, by when a session may have moved. */

@@ -76,8 +76,16 @@ export const CORE: readonly Mutant[] = [
   {
     name: 'the lease counts from the last beat',
     file: 'client/heartbeat.ts',
-    from: '      lease.extend(this.#previous, ',
-    to: '      lease.extend(sent, ',
+    from: 'this.#extendFrom(this.#previous)',
+    to: 'this.#extendFrom(sent)',
+    test: 'simulation/simulation',
+    named: 'safety and progress',
+  },
+  {
+    name: "a follower's report is taken to have arrived",
+    file: 'client/heartbeat.ts',
+    from: 'this.#pulse.mayHaveNodes() && !(await this.#beat(false))',
+    to: 'false',
     test: 'simulation/simulation',
     named: 'safety and progress',
   },
