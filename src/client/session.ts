@@ -259,7 +259,7 @@ export class Session implements Reader, Watched {
     if (link.cancelled) return;
     if (!isConfirmed || !this.lease.isRunning()) return this.#drop();
     this.link = link;
-    this.#pipeline.open(this.handshakeMs + this.timeoutMs / 20);
+    this.#pipeline.open(this.handshakeMs + this.timeoutMs / 30);
     this.#linkChanged.open();
     // The ensemble may have been restored from a backup, and then restored watches miss changes.
     if (!isFirst) for (const watcher of this.watchers) watcher.wake();
