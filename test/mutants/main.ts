@@ -24,11 +24,16 @@ function runTests({ test, named }: Mutant): { passed: number; failed: number } {
   return { passed: report.numPassedTests, failed: report.numFailedTests };
 }
 
+/** Several mutants may name the same tests. */
+const unmutated = new Map<string, ReturnType<typeof runTests>>();
+
 function judge(mutant: Mutant): string {
   const file = join(COPY, 'src', mutant.file);
   const sound = readFileSync(file, 'utf8');
   if (sound.split(mutant.from).length !== 2) return 'ITS TEXT IS NOT THERE ONCE';
-  const before = runTests(mutant);
+  const tests = `${mutant.test} ${mutant.named}`;
+  const before = unmutated.get(tests) ?? runTests(mutant);
+  unmutated.set(tests, before);
   if (before.failed > 0 || before.passed === 0) return 'ITS TESTS DO NOT PASS WITHOUT IT';
   writeFileSync(
     file,
