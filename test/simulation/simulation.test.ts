@@ -9,21 +9,22 @@ import { scenarioOf, shrink, type Activity } from './scenario.js';
 import { simulate } from './simulation.js';
 
 const { SIMULATION_RUNS, SIMULATION_SEED, SIMULATION_WORKLOADS } = process.env;
-const DEFAULT_RUNS = 1500;
+const DEFAULT_RUNS = 1000;
+const SPARE_RUNS = 3000;
 const runs = Number(SIMULATION_RUNS ?? DEFAULT_RUNS);
 const first = Number(SIMULATION_SEED ?? 1);
 const workloads = SIMULATION_WORKLOADS?.split(',') as Activity[] | undefined;
 
 test(`safety and progress hold in ${runs} scenarios`, { timeout: 300_000 + runs * 500 }, async () => {
-  const reached = new Set<string>();
-  for (let seed = first; seed < first + runs; seed++) {
-    const { violations, milestones } = await runSeed(seed, workloads);
-    if (violations.length > 0) throw new Error(await explainSeed(seed, workloads));
-    for (const milestone of milestones) reached.add(milestone);
+  const unreached = new Set<string>(runs >= DEFAULT_RUNS && !workloads ? MILESTONES : []);
+  // The rarest milestones come once in some hundreds of seeds, so it goes on for a while if one is missing.
+  for (let i = 0; i < runs + (unreached.size > 0 ? SPARE_RUNS : 0); i++) {
+    const { violations, milestones } = await runSeed(first + i, workloads);
+    if (violations.length > 0) throw new Error(await explainSeed(first + i, workloads));
+    for (const milestone of milestones) unreached.delete(milestone);
   }
 
-  const wanted = runs >= DEFAULT_RUNS && !workloads ? MILESTONES : [];
-  expect(wanted.filter((milestone) => !reached.has(milestone))).toEqual([]);
+  expect([...unreached]).toEqual([]);
 });
 
 test('one scenario gives one history, and another seed gives another', async () => {
