@@ -161,8 +161,9 @@ export class LocalQueue<S> {
   /** Makes sure that there are pursuits exactly when they are needed. */
   #advance(): void {
     const isHeldHere = this.claim.mode === 'exclusive' && this.#held.size > 0;
-    const wanted = isHeldHere ? 0 : Math.min(this.#callers.size, this.#width);
-    while (this.#pursuits.length < wanted) detached(() => this.#startPursuit());
+    // Counted each time: a pursuit may begin by noticing that the lease has lapsed, at which callers leave.
+    while (!isHeldHere && this.#pursuits.length < Math.min(this.#callers.size, this.#width))
+      detached(() => this.#startPursuit());
     if (this.#callers.size === 0 && this.#held.size === 0 && this.#pursuits.length === 0) this.#onIdle();
   }
 
