@@ -376,7 +376,9 @@ describe('on ZooKeeper', () => {
   test('streams carry on across a restart of the server, without a step back', async () => {
     const { zk, writer, path } = await setUp();
     using text = record(watchText(zk, path));
-    using born = record(watchExists(zk, `${path}/born`));
+    // No child, which would change the node's stat and so might repeat its text.
+    const sibling = world.path();
+    using born = record(watchExists(zk, sibling));
     await Promise.all([text.started(), born.started()]);
     world.partition(zk);
     await writer.setData(path, '1');
@@ -388,7 +390,7 @@ describe('on ZooKeeper', () => {
 
     await expect.poll(text.latest).toBe('1');
     await writer.setData(path, '2');
-    await writer.create(`${path}/born`);
+    await writer.create(sibling);
     await expect
       .poll(() => [text.values, born.values])
       .toEqual([
