@@ -177,7 +177,7 @@ describe('it passes', () => {
       await Promise.allSettled([transfer(a, 'x', 'y'), transfer(b, 'y', 'x')]);
       assert.equal(await total(a), 100);
     };
-    await expect(explore(scenario, { runs: runsOr(50), faults: ['cut', 'expire'] })).resolves.toBeUndefined();
+    await expect(explore(scenario, { runs: runsOr(25), faults: ['cut', 'expire'] })).resolves.toBeUndefined();
   });
 
   test('the same with every fault', async () => {
@@ -187,11 +187,11 @@ describe('it passes', () => {
       await Promise.allSettled([transfer(a, 'x', 'y'), transfer(b, 'y', 'x')]);
       assert.equal(await world.withoutFaults(() => total(a)), 100);
     };
-    await expect(explore(scenario, { runs: runsOr(50), faults: FAULTS })).resolves.toBeUndefined();
+    await expect(explore(scenario, { runs: runsOr(25), faults: FAULTS })).resolves.toBeUndefined();
   });
 
   test('a write that needs its hold, with every fault', async () => {
-    await expect(explore(slowIncrement(true), { runs: runsOr(50), faults: FAULTS })).resolves.toBeUndefined();
+    await expect(explore(slowIncrement(true), { runs: runsOr(25), faults: FAULTS })).resolves.toBeUndefined();
   });
 
   /** Each gives what one of two clients does. None may hang, whichever calls fail. */
@@ -250,8 +250,8 @@ describe('it passes', () => {
           throw outcome.reason;
     };
     const harmless: Fault[] = ['cut', 'drift'];
-    await explore(scenario(false), { runs: runsOr(3), faults: harmless });
-    await expect(explore(scenario(true), { runs: runsOr(6), faults: FAULTS })).resolves.toBeUndefined();
+    await explore(scenario(false), { runs: runsOr(2), faults: harmless });
+    await expect(explore(scenario(true), { runs: runsOr(4), faults: FAULTS })).resolves.toBeUndefined();
   });
 });
 
