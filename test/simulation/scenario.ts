@@ -66,8 +66,8 @@ export interface Fault {
   readonly kind: FaultKind;
   /** How many messages pass between the previous fault and this one. */
   readonly after: number;
-  /** It may then wait for where most can go wrong: a write or its reply, or a reply to a client that holds something. */
-  readonly on: 'anything' | 'write' | 'holder';
+  /** It may then wait for where most can go wrong: a write or its reply, or the reply to either part of a holder's heartbeat. */
+  readonly on: 'anything' | 'write' | 'multi' | 'sync';
   /** How long it lasts, in hundredths of the session timeout. */
   readonly length: number;
 }
@@ -128,7 +128,7 @@ export function scenarioOf(seed: number, only?: readonly Activity[]): Scenario {
   const stranding = (): Fault => ({
     kind: dice.pick(dice.chance(0.75) ? (['split', 'deposal', 'flapping'] as const) : LEASE_FAULTS),
     after: dice.between(0, 3),
-    on: 'holder',
+    on: dice.pick(['multi', 'sync'] as const),
     length: dice.between(130, 250),
   });
   const drifts = dice.chance(0.4);

@@ -11,8 +11,20 @@ function isWrite(message: Message): boolean {
     : ['create', 'delete', 'setData'].includes(request.op);
 }
 
-function isHeartbeat(message: Message): boolean {
-  return 'request' in message && message.request.op === 'multi' && !isWrite(message);
+/** An idle client's heartbeat is a sync too, and does not count. */
+function isHeartbeat(message: Message, isForHolder: boolean): boolean {
+  if (!('request' in message)) return false;
+  const { request } = message;
+  return request.op === 'sync'
+    ? isForHolder && request.path === '/'
+    : request.op === 'multi' && !isWrite(message);
+}
+
+function isAwaited({ on }: Fault, message: Message, isForHolder: boolean): boolean {
+  if (on === 'anything') return true;
+  return on === 'write'
+    ? isWrite(message)
+    : isForHolder && message.kind === 'reply' && message.request.op === on;
 }
 
 /** Faults that strike one after another. */
@@ -27,7 +39,7 @@ class Series {
   faultFor(message: Message, isForHolder: boolean): Fault | undefined {
     const [fault] = this.#faults;
     if (!fault || this.#passed++ < fault.after) return undefined;
-    if (fault.on === 'write' ? !isWrite(message) : fault.on === 'holder' && !isForHolder) return undefined;
+    if (!isAwaited(fault, message, isForHolder)) return undefined;
     this.#passed = 0;
     return this.#faults.shift();
   }
@@ -59,7 +71,7 @@ export class Scheduler {
     if (message.kind === 'request' && isWrite(message)) this.sentAtMs.set(message.request, transit.sentAtMs);
     const isForHolder = transit.direction === 'toClient' && this.isHolding(transit.endpoint);
     const fault =
-      (isHeartbeat(message) && this.#onHeartbeats.faultFor(message, isForHolder)) ||
+      (isHeartbeat(message, isForHolder) && this.#onHeartbeats.faultFor(message, isForHolder)) ||
       this.#anywhere.faultFor(message, isForHolder);
     if (fault) this.strike(fault, transit);
   };

@@ -5,7 +5,7 @@
 import { expect, test } from 'vitest';
 import { MILESTONES } from './milestones.js';
 import { explainSeed, runSeed } from './run-seed.js';
-import { scenarioOf, shrink, type Activity } from './scenario.js';
+import { scenarioOf, shrink, type Activity, type Scenario } from './scenario.js';
 import { simulate } from './simulation.js';
 
 const { SIMULATION_RUNS, SIMULATION_SEED, SIMULATION_WORKLOADS } = process.env;
@@ -25,6 +25,30 @@ test(`safety and progress hold in ${runs} scenarios`, { timeout: 300_000 + runs 
   }
 
   expect([...unreached]).toEqual([]);
+});
+
+/** Short ticks leave the least time between the end of a lease and the expiry. */
+function strandsAHolder({
+  workloads: [workload],
+  ticksPerTimeout,
+  heartbeatFaults: [fault],
+}: Scenario): boolean {
+  return (
+    ['lock', 'election'].includes(workload) && ticksPerTimeout >= 10 && ['multi', 'sync'].includes(fault?.on)
+  );
+}
+
+test('a holder that is stranded finds out first', { timeout: 300_000 }, async () => {
+  let losses = 0;
+  for (let seed = first + runs, left = Math.min(runs, DEFAULT_RUNS) / 4; left > 0; seed++) {
+    if (!strandsAHolder(scenarioOf(seed))) continue;
+    const { violations, milestones } = await runSeed(seed);
+    if (violations.length > 0) throw new Error(await explainSeed(seed));
+    losses += Number(milestones.has('lost hold'));
+    left--;
+  }
+
+  expect(losses).toBeGreaterThanOrEqual(Math.floor(Math.min(runs, DEFAULT_RUNS) / 25));
 });
 
 test('one scenario gives one history, and another seed gives another', async () => {

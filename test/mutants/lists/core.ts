@@ -79,7 +79,7 @@ export const CORE: readonly Mutant[] = [
     from: 'this.#extendFrom(this.#previous)',
     to: 'this.#extendFrom(sent)',
     test: 'simulation/simulation',
-    named: 'safety and progress',
+    named: 'is stranded',
   },
   {
     name: "a follower's report is taken to have arrived",
@@ -87,7 +87,7 @@ export const CORE: readonly Mutant[] = [
     from: 'this.#pulse.mayHaveNodes() && !(await this.#beat(false))',
     to: 'false',
     test: 'simulation/simulation',
-    named: 'safety and progress',
+    named: 'is stranded',
   },
   {
     name: 'a lost entry is handed on',
@@ -351,7 +351,7 @@ export const CORE: readonly Mutant[] = [
     from: '    const isConfirmed =',
     to: '    this.lease.extend({ ms: handshake.sentAtMs, wallMs: this.platform.wallClock() }, this.timeoutMs);\n    const isConfirmed =',
     test: 'simulation/simulation',
-    named: 'safety and progress',
+    named: 'is stranded',
   },
   {
     name: 'a query trusts a sync',
