@@ -10,13 +10,15 @@
  */
 import type { Connection, Failure, Reply, ReplyTo, Request } from '../core/connection.js';
 import { packetBytes } from '../core/packet-size.js';
-import type { Platform } from '../core/platform.js';
+import { afterContinuations, type Platform } from '../core/platform.js';
 import { ephemeralBytes, Ephemerals } from './ephemerals.js';
 import { PacketLimit } from './packet-limit.js';
 
 const WINDOW = { least: 8, first: 32, most: 512 };
 const BUSY = 16;
 const MAX_BYTES_IN_FLIGHT = 256 * 1024;
+/** A sync follows a heartbeat's answer, and waits behind all that has been sent meanwhile. */
+const MAX_BYTES_IN_A_BEAT = 32 * 1024;
 const THROTTLED_PAUSE_MS = { first: 5, longest: 250 };
 
 const NOT_SENT: Failure = { ok: false, code: 'NOT_SENT' };
@@ -55,6 +57,8 @@ export class Pipeline {
   #timelyMs = 0;
   #heardAtMs = 0;
   #canCount = true;
+  /** How many of the requests in flight were sent ahead. */
+  #ahead = 0;
 
   constructor(connection: Connection, platform: Platform) {
     this.#connection = connection;
@@ -155,7 +159,8 @@ export class Pipeline {
 
   #hasRoomFor({ bytes }: Pending): boolean {
     const { size } = this.#inFlight;
-    return size === 0 || (size < this.#window && this.bytesInFlight + bytes <= MAX_BYTES_IN_FLIGHT);
+    const maxBytes = this.#ahead > 0 ? MAX_BYTES_IN_A_BEAT : MAX_BYTES_IN_FLIGHT;
+    return size === 0 || (size < this.#window && this.bytesInFlight + bytes <= maxBytes);
   }
 
   #shift(): Pending {
@@ -169,6 +174,7 @@ export class Pipeline {
   #transmit(pending: Pending, isAhead: boolean, nowMs: number = this.#platform.now()): void {
     pending.sentAtMs = nowMs;
     this.#inFlight.add(pending);
+    if (isAhead) this.#ahead++;
     this.bytesInFlight += pending.bytes;
     this.ephemerals.sent(pending.ephemeralBytes);
     void this.#connection.send(pending.request).then((reply) => this.#settle(pending, reply, isAhead));
@@ -177,6 +183,7 @@ export class Pipeline {
   #settle(pending: Pending, reply: Reply<unknown>, isAhead: boolean): void {
     const { request, bytes } = pending;
     this.#inFlight.delete(pending);
+    if (isAhead) this.#ahead--;
     this.bytesInFlight -= bytes;
     this.ephemerals.settled(request, pending.ephemeralBytes, reply);
     const isThrottled = !reply.ok && reply.code === 'THROTTLED';
@@ -195,7 +202,9 @@ export class Pipeline {
       if (!this.#first && this.#throttled.length === 0) this.#pauseMs = THROTTLED_PAUSE_MS.first;
       pending.resolve(reply);
     }
-    this.#flow();
+    // The sync that follows a heartbeat goes first.
+    if (isAhead && reply.ok && this.#first) void afterContinuations().then(() => this.#flow());
+    else this.#flow();
   }
 
   /** Sent again now, a user's write would undo a later one. */

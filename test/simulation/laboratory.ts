@@ -29,6 +29,8 @@ export class Laboratory {
   });
   /** The most that a message takes. */
   latencyMs = 1;
+  /** How fast the data of a `setData` reaches the server. */
+  bytesPerMs = Infinity;
   requests = 0;
   /** Those that failed too. */
   writes = 0;
@@ -84,6 +86,8 @@ export class Laboratory {
       this.requests++;
       if (steps.some(({ op }) => ['create', 'delete', 'setData'].includes(op))) this.writes++;
     }
+    if (request?.op === 'setData' && direction === 'toServer' && this.bytesPerMs < Infinity)
+      transit.delay(request.data.length / this.bytesPerMs);
     const trap = this.#trap;
     if (trap?.direction !== direction) return;
     if (!steps.some((step) => step.op === 'setData' && step.path.endsWith('/~state'))) return;
