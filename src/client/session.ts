@@ -199,8 +199,8 @@ export class Session implements Reader, Watched {
   }
 
   /** For a clean-up that the server has refused, since a refusal may pass. */
-  retryLater(cleanUp: () => Promise<void>): void {
-    void this.platform.sleep(RETRY_REFUSED_MS, this.ended).then(cleanUp);
+  retryLater(cleanUp: () => Promise<void>, atLeastMs: number = 0): void {
+    void this.platform.sleep(Math.max(RETRY_REFUSED_MS, atLeastMs), this.ended).then(cleanUp);
   }
 
   reportRetry(operation: string, path: string | undefined, reason: string): void {

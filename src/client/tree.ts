@@ -20,11 +20,20 @@ export function deletion(path: string): Extract<Write, { op: 'delete' }> {
   return { op: 'delete', path, version: ANY_VERSION };
 }
 
-/** Deletes an ephemeral node of this session. If the server refuses, it resolves and tries again later. */
-export async function removeOwn(session: Session, path: string): Promise<void> {
+/**
+ * Deletes an ephemeral node of this session. If the server refuses, it resolves and tries again later, but no sooner
+ * than `restMs` says.
+ */
+export async function removeOwn(session: Session, path: string, restMs?: () => number): Promise<void> {
   const reply = await session.request(deletion(path));
   if (!reply.ok && !failed(reply, 'NO_NODE', 'SESSION_ENDED'))
-    session.retryLater(() => removeOwn(session, path));
+    session.retryLater(() => removeOwn(session, path, restMs), restMs?.());
+}
+
+/** Like `removeOwn`, for a node that is in nobody's way. Those can pile up, so each is tried ever more rarely. */
+export function removeLitter(session: Session, path: string): void {
+  const sinceMs = session.platform.now();
+  void removeOwn(session, path, () => (session.platform.now() - sinceMs) / 10);
 }
 
 /** A step that fails a multi unless the node exists. */

@@ -9,7 +9,7 @@
 import { failed } from '../../client/replies.js';
 import type { Session } from '../../client/session.js';
 import type { Site } from '../../client/site.js';
-import { creation, deletion, removeOwn, replacement } from '../../client/tree.js';
+import { creation, deletion, removeLitter, replacement } from '../../client/tree.js';
 import { applied, DROPPED, UNKNOWN, type Outcome } from '../../client/write-once.js';
 import type { Write } from '../../core/connection.js';
 import { MismatchError } from '../../core/errors.js';
@@ -158,7 +158,7 @@ export class EntryNode implements Register<Slot, Seen> {
   }
 
   tidy(): void {
-    if (this.#pin) void removeOwn(this.#pin.session, this.#pin.path);
+    if (this.#pin) removeLitter(this.#pin.session, this.#pin.path);
     this.#pin = undefined;
   }
 

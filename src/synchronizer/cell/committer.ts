@@ -9,7 +9,7 @@ import { EnsembleClock } from '../../client/ensemble-clock.js';
 import { failed } from '../../client/replies.js';
 import { perClient } from '../../client/runtime.js';
 import type { Session } from '../../client/session.js';
-import { creation, deletion, removeOwn } from '../../client/tree.js';
+import { creation, deletion, removeLitter } from '../../client/tree.js';
 import { applied, DROPPED, UNKNOWN, writeOnce, type Outcome } from '../../client/write-once.js';
 import type { Failure, Write } from '../../core/connection.js';
 import { outcomeUnknown } from '../../core/errors.js';
@@ -68,7 +68,7 @@ export class Committer<S extends object, B extends Basis<S> = Basis<S>> {
   /** Deletes the last receipt. */
   tidy(): void {
     const receipt = this.#giveUpReceipt();
-    if (receipt) void removeOwn(receipt.session, receipt.path);
+    if (receipt) removeLitter(receipt.session, receipt.path);
   }
 
   #giveUpReceipt(): { readonly session: Session; readonly path: string } | undefined {
