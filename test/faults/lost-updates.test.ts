@@ -12,6 +12,7 @@ import {
   Semaphore,
   TimeUnit,
 } from 'zookeeper-concurrent';
+import { stopClock } from '../support/clock.js';
 import { roundTrips, track, untilInLine } from '../support/waiting.js';
 import { SHORT_SESSION, until, useRealWorld } from '../support/world.js';
 import { writing } from './crossing.js';
@@ -82,6 +83,8 @@ test.each([
 ])(
   'a put that %i others follow, while its reply is lost and its session expires, fails with %s',
   async (others, code) => {
+    // So short a session gives up on a slow link, and this one cannot be replaced.
+    using clock = stopClock();
     const [zk, other] = [await world.connect(SHORT_SESSION), await world.connect()];
     const path = world.path();
     const [mine, theirs] = [zk, other].map((client) => new BlockingQueue(client, path));
@@ -90,6 +93,7 @@ test.each([
     const trap = proxy.dropReply(update);
     const put = track(mine!.put('mine'));
     await trap.reached;
+    clock.resume();
     for (let i = 0; i < others; i++) await theirs!.put(i);
     await world.expire(zk);
     expect([(await put.outcome)?.code, await theirs!.size()]).toEqual([code, others + 1]);

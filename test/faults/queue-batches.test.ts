@@ -2,6 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { BlockingQueue, OutcomeUnknownError } from 'zookeeper-concurrent';
 import { runtimeOf } from '../../src/client/runtime.js';
+import { stopClock } from '../support/clock.js';
 import type { SeenRequest } from '../support/proxy.js';
 import { upTo } from '../support/recording.js';
 import { track } from '../support/waiting.js';
@@ -12,17 +13,20 @@ const removal = ({ steps }: SeenRequest) =>
 
 /** The third batch is cut: it has the items from 96 on, more than a queue remembers having handed out again. */
 async function cutOff(world: RealWorld, fault: 'cutBefore' | 'dropReply') {
-  const [zk, other] = [await world.connect(SHORT_SESSION), await world.connect()];
   const path = world.path();
-  const [mine, theirs] = [zk, other].map((client) => new BlockingQueue<number>(client, path));
-  await theirs!.addAll(upTo(180));
+  const theirs = new BlockingQueue<number>(await world.connect(), path);
+  await theirs.addAll(upTo(180));
+  // So short a session gives up on a slow link, and this one cannot be replaced.
+  using _clock = stopClock();
+  const zk = await world.connect(SHORT_SESSION);
+  const mine = new BlockingQueue<number>(zk, path);
   const proxy = world.proxyOf(zk);
   proxy.refuse();
   const trap = proxy[fault](removal, 3);
   const sink: number[] = [];
-  const drain = track(mine!.drainTo(sink));
+  const drain = track(mine.drainTo(sink));
   await trap.reached;
-  return { zk, proxy, theirs: theirs!, sink, drain };
+  return { zk, proxy, theirs, sink, drain };
 }
 
 describe('on ZooKeeper', () => {
