@@ -9,13 +9,6 @@ import { SimulatedEnsemble, type Transit } from '../../src/testing/simulation/en
 
 const TIME_LIMIT_MS = 3_600_000;
 
-/** Its timers keep the fraction of a millisecond that Node's drop. */
-class ExactMachine extends Machine {
-  protected override timer(delayMs: number, callback: () => void) {
-    return this.exactlyAfter(Math.max(1, delayMs), callback);
-  }
-}
-
 export class Laboratory {
   readonly #time = new VirtualTime(new Dice(1));
   readonly leader = new Machine(this.#time);
@@ -65,7 +58,7 @@ export class Laboratory {
   }
 
   async connect(): Promise<{ zk: Client; machine: Machine }> {
-    const machine = new ExactMachine(this.#time);
+    const machine = new Machine(this.#time);
     const { connector } = this.ensemble.endpoint(machine);
     const settings = readSettings({ sessionTimeout: 60_000 }, '', machine);
     const zk = await openClient(connector, settings, this.ensemble.addresses);

@@ -159,7 +159,7 @@ export class Turns {
       if (isIdle) this.end();
     };
     const stopTimer = expectedBack
-      ? this.#site.runtime.platform.shortly(1 + 3 * this.roundTripMs, end)
+      ? this.#site.runtime.platform.shortly(Math.ceil(1 + 3 * this.roundTripMs), end)
       : noop;
     if (!expectedBack) void afterContinuations().then(end);
     this.#stopIdling = () => {
