@@ -1,15 +1,27 @@
 /** Keeps the latest messages of some clients, to be read afterwards. It makes no text until then. */
+import type { Reply, Request } from '../core/connection.js';
 import { listen, type CallMessage, type Diagnostic } from '../core/diagnostics.js';
 import type { Platform } from '../core/platform.js';
 import type { Undo } from '../core/undo.js';
 import { essenceOf, isProbe, withoutIds } from './essence.js';
-import { callInWords, inWords, oneLine } from './words.js';
+import { servedMessageOf } from './requests.js';
+import { callInWords, inWords, oneLine, sentInWords } from './words.js';
 
 const KEPT = 4000;
+/** The outcomes that do not come from a server's carrying out the request. */
+const UNSERVED = new Set(['CONNECTION_LOSS', 'SESSION_EXPIRED', 'THROTTLED']);
 
 interface Entry {
   readonly atMs: number;
-  message: Diagnostic | { readonly is: 'note'; readonly client: string; readonly text: string };
+  readonly message:
+    | Diagnostic
+    | { readonly is: 'note'; readonly client: string; readonly text: string }
+    | {
+        readonly is: 'served';
+        readonly client: string;
+        readonly request: Request;
+        readonly reply: Reply<unknown>;
+      };
 }
 
 export class TraceRecorder {
@@ -17,7 +29,6 @@ export class TraceRecorder {
   readonly stop: Undo;
   readonly #now: () => number;
   readonly #entries: Entry[] = [];
-  readonly #unanswered = new Map<number, Entry>();
   readonly #calls = new Map<number, { readonly atMs: number; readonly call: CallMessage }>();
   #hasDropped = false;
 
@@ -34,6 +45,11 @@ export class TraceRecorder {
     this.#add({ is: 'note', client, text });
   }
 
+  /** Adds a request as a server carries it out, so that each answer follows from the lines above it. */
+  served(client: string, request: Request, reply: Reply<unknown>): void {
+    this.#add({ is: 'served', client, request, reply });
+  }
+
   /** The calls that have not settled, oldest first. */
   pending(): { client: string; atMs: number; text: string }[] {
     return Array.from(this.#calls.values(), ({ atMs, call }) => ({
@@ -43,7 +59,7 @@ export class TraceRecorder {
     }));
   }
 
-  /** The last lines. A request stands where it was sent, ahead of all that it caused, and has its reply beside it. */
+  /** The last lines. */
   format(mostLines: number = 80, untilMs: number = Infinity): string {
     const lines = this.#entries.flatMap(({ atMs, message }) => {
       const text = atMs > untilMs ? undefined : textOf(message);
@@ -63,17 +79,12 @@ export class TraceRecorder {
   }
 
   #record(message: Diagnostic): void {
-    if ('heartbeat' in message && message.heartbeat) return;
-    if (message.is === 'request') {
-      const sent = this.#unanswered.get(message.requestId);
-      if (sent) sent.message = message;
-      this.#unanswered.delete(message.requestId);
-      return;
-    }
+    if (message.is === 'send') return;
+    if (message.is === 'request' && !UNSERVED.has(message.outcome)) return;
+    if (message.is === 'request' && message.heartbeat) return;
     // One that is cut off for an hour tries to connect all that time, and the session's state says as much.
     if (message.is === 'retry') return;
     const entry = this.#add(message);
-    if (message.is === 'send') this.#unanswered.set(message.requestId, entry);
     if (message.is === 'call') this.#calls.set(message.callId, { atMs: entry.atMs, call: message });
     if (message.is === 'return') this.#calls.delete(message.callId);
   }
@@ -91,8 +102,12 @@ export class TraceRecorder {
 function textOf(message: Entry['message']): string | undefined {
   if (message.is === 'note') return message.text;
   if (message.is === 'event') return `  ${withoutIds(inWords(message))}`;
-  if (message.is !== 'send' && message.is !== 'request') return inWords(message);
-  if (message.is === 'request' && isProbe(message)) return undefined;
-  const essence = essenceOf(message);
-  return essence && `  ${withoutIds(inWords(essence))}${message.is === 'send' ? ' -> no reply yet' : ''}`;
+  if (message.is === 'request') {
+    const essence = essenceOf(message);
+    return essence && `  gets ${message.outcome} for ${withoutIds(sentInWords(essence))}`;
+  }
+  if (message.is !== 'served') return inWords(message);
+  const served = servedMessageOf(message.client, message.request, message.reply);
+  const essence = isProbe(served) ? undefined : essenceOf(served);
+  return essence && `  ${withoutIds(inWords({ is: 'request', ...essence }))}`;
 }

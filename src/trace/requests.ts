@@ -41,20 +41,30 @@ export function publishing(connector: Connector, { name, platform }: Sender): Co
 function publish({ name, platform }: Sender, request: Request, reply: Promise<Reply<unknown>>): void {
   const source = { platform, sent: request };
   const sentAtMs = platform.now();
-  const steps =
-    request.op === 'multi' ? request.writes : request.op === 'multiRead' ? request.reads : undefined;
-  const sent: SendMessage = {
-    client: name,
-    requestId: ++lastRequestId,
-    heartbeat: 'isBeat' in request,
-    ...stepOf(request),
-    ...(steps && { steps: steps.map(stepOf) }),
-  };
+  const sent = sendMessageOf(name, ++lastRequestId, request);
   void reply.then((answer) => {
     const durationMs = platform.now() - sentAtMs;
     diagnostics.request({ ...sent, ...outcomeOf(sent, answer), durationMs }, source);
   });
   diagnostics.send(sent, source);
+}
+
+function sendMessageOf(client: string, requestId: number, request: Request): SendMessage {
+  const steps =
+    request.op === 'multi' ? request.writes : request.op === 'multiRead' ? request.reads : undefined;
+  return {
+    client,
+    requestId,
+    heartbeat: 'isBeat' in request,
+    ...stepOf(request),
+    ...(steps && { steps: steps.map(stepOf) }),
+  };
+}
+
+/** A request as its server sees it, which knows neither its number nor how long the client waits. */
+export function servedMessageOf(client: string, request: Request, reply: Reply<unknown>): RequestMessage {
+  const sent = sendMessageOf(client, 0, request);
+  return { ...sent, ...outcomeOf(sent, reply), durationMs: 0 };
 }
 
 function stepOf(step: Request | Write | Read): Step {

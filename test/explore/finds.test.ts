@@ -169,6 +169,41 @@ describe('with default runs it finds', () => {
   });
 });
 
+describe('its trace', () => {
+  const traceOf = async (seed: number, faults: Fault[]) => {
+    const scenario = async (world: World) => {
+      const clients = await pair(world);
+      await world.withoutFaults(() => clients[0].create('/n'));
+      const rewrite = async (zk: library.Client) => {
+        for (let i = 0; i < 3; i++) await zk.getData('/n').then(() => zk.setData('/n', ''));
+      };
+      await Promise.allSettled(clients.map(rewrite));
+      await clients[0].getData('/n');
+      throw new Error('enough');
+    };
+    return (await failureOf(scenario, { seed, faults })).message.split('Trace:')[1];
+  };
+
+  test('shows no version before the write that made it, even if its reply was lost', async () => {
+    const traces = await Promise.all(Array.from({ length: 30 }, (_, seed) => traceOf(seed, ['cut'])));
+    for (const trace of traces) {
+      const steps = [...trace.matchAll(/(get|set)Data \/n -> version (\d+)/g)];
+      let version = Number(steps[0][2]);
+      for (const [, verb, shown] of steps.slice(1))
+        expect(Number(shown), trace).toBe(verb === 'set' ? ++version : version);
+      expect(trace.split('FAULT')[0]).not.toContain('CONNECTION_LOSS');
+    }
+    expect(traces.join()).toMatch(
+      /(client-.) +setData \/n -> version \d\n.*\1 +FAULT: its link is cut\n(.*\n){0,4}.*\1 +gets CONNECTION_LOSS for setData \/n\n/,
+    );
+  });
+
+  test('shows a request that a server turned away', async () => {
+    const traces = await Promise.all(Array.from({ length: 10 }, (_, seed) => traceOf(seed, ['throttle'])));
+    expect(traces.join()).toMatch(/gets THROTTLED for [gs]etData \/n\n/);
+  });
+});
+
 describe('it passes', () => {
   test('transfers under withLocks, with cuts and expiries', async () => {
     const scenario = async (world: World) => {

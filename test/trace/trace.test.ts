@@ -192,15 +192,15 @@ describe('in memory', () => {
   });
 
   test("a recorder tells only of its own clients, without the library's bookkeeping", async () => {
-    const own = await new MemoryEnsemble(new MemoryServer(undefined, new StoppedClock())).connect({
-      name: 'own',
-    });
+    const server = new MemoryServer(undefined, new StoppedClock());
+    const own = await new MemoryEnsemble(server).connect({ name: 'own' });
     onTestFinished(() => own.close());
     const recorder = new TraceRecorder(
       (platform) => platform === runtimeOf(own).platform,
       () => 5,
     );
     onTestFinished(recorder.stop);
+    server.observe((did) => did.kind === 'served' && recorder.served('own', did.request, did.reply));
     await new Mutex(await world.connect({ name: 'own' }), '/other').withLock(() => {});
     const pending = await new Mutex(own, '/job').withLock(() => recorder.pending());
     recorder.note('own', 'a\nnote');

@@ -2,6 +2,7 @@
 import type { Client } from '../../client/client.js';
 import { openClient } from '../../client/connect.js';
 import { readSettings, type ConnectOptions } from '../../client/options.js';
+import type { Request } from '../../core/connection.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { TraceRecorder } from '../../trace/recorder.js';
 import { SimulatedEnsemble, type Transit } from '../simulation/ensemble.js';
@@ -43,6 +44,12 @@ export class Stage {
       (platform) => this.processOf(platform) !== undefined,
       () => this.time.nowMs,
     );
+    this.ensemble.observe((activity) => {
+      if (activity.kind !== 'served') return;
+      const { endpoint, request, reply } = activity;
+      if (!reply.ok || !looksLikeHeartbeat(request))
+        this.recorder.served(this.processes[endpoint - 1]!.name, request, reply);
+    });
   }
 
   processOf(platform: unknown): SimulatedProcess | undefined {
@@ -101,10 +108,15 @@ export class Stage {
 
   #intercept(transit: Transit): void {
     const { message } = transit;
-    const request = 'request' in message ? message.request : undefined;
-    const isHeartbeat =
-      request?.op === 'sync' || (request?.op === 'multi' && request.writes.every(({ op }) => op === 'check'));
+    const isHeartbeat = 'request' in message && looksLikeHeartbeat(message.request);
     if (!isHeartbeat) this.events++;
     this.saboteur.onMessage(transit, isHeartbeat);
   }
+}
+
+/** A server is not told which requests are heartbeats. */
+function looksLikeHeartbeat(request: Request): boolean {
+  return (
+    request.op === 'sync' || (request.op === 'multi' && request.writes.every(({ op }) => op === 'check'))
+  );
 }
