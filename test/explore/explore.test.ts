@@ -85,14 +85,32 @@ describe('runs', () => {
     await expect(explore(scenario, { runs: 30, faults })).resolves.toBeUndefined();
   });
 
-  test('a scenario that never gets past a crash is told so', async () => {
+  test('a run that a crash keeps from its checks fails, although other runs get past theirs', async () => {
     const scenario = async (world: World) => {
-      const zk = await world.connect();
-      for (let i = 0; i < 10; i++) await zk.exists('/').catch(() => {});
-      await zk.exists('/');
+      const [a, b] = (await pair(world)).map((zk) => new Mutex(zk, `/${zk.name}`));
+      await Promise.all([
+        a.withLock(() => world.sleep(10)),
+        b.withLock(() => world.sleep(10)).catch(() => {}),
+      ]);
     };
-    await explore(scenario, { runs: 5, faults: ['crash'] });
-    expect((await failureOf(scenario, { faults: ['crash'] })).message).toContain('none of them was checked');
+    const { seed, cause, message } = await failureOf(scenario, { faults: ['crash'] });
+    expect(cause).toMatchObject({ name: 'ClosedError' });
+    expect(message).toMatch(/That client had crashed\. .*allSettled.*withoutFaults, through a new client/);
+    expect((await failureOf(scenario, { seed, faults: ['crash'] })).message).toBe(message);
+  });
+
+  test('setting up that a fault spoils is pointed to withoutFaults, and no other error is', async () => {
+    const setUp = async (world: World) => {
+      const zk = await world.connect();
+      for (let i = 0; i < 10; i++) await zk.create(`/node-${i}`);
+    };
+    const { seed, message } = await failureOf(setUp, { faults: ['cut'] });
+    expect(message).toMatch(/threw OutcomeUnknownError.*\n\nA fault can make a call fail\. .*withoutFaults/);
+
+    const own = (world: World) => setUp(world).catch(() => Promise.reject(new Error('mine')));
+    const twice = (world: World) => setUp(world).then(() => setUp(world));
+    for (const other of [await failureOf(own, { seed, faults: ['cut'] }), await failureOf(twice)])
+      expect(other.message).not.toContain('withoutFaults');
   });
 
   test("the scenario sees its caller's async context", async () => {

@@ -5,8 +5,6 @@ import { Run, type Failure } from './run.js';
 import type { World } from './world.js';
 
 const LAST_SEED = 2 ** 32 - 1;
-/** If so many runs have had a crash and none of them got to its end, the scenario cannot get past one. */
-const ENOUGH_CRASHES = 10;
 
 /** The options of `explore`. */
 export interface ExploreOptions {
@@ -41,19 +39,11 @@ export async function explore(scenario: (world: World) => unknown, options?: Exp
   const faults = checkFaults(given);
   const [first, last] = only === undefined ? [1, runs] : [checkInteger('seed', only, 0, LAST_SEED), only];
 
-  const crashes = { survived: 0, fatal: 0, error: undefined as ExplorationError | undefined };
   for (let seed = first; seed <= last; seed++) {
-    const { failure, hadCrash, diedInCrash } = await new Run(seed, faults).play(scenario);
-    if (failure && !diedInCrash) throw errorFor(seed, faults, failure);
-    if (failure) crashes.error ??= errorFor(seed, faults, { ...failure, summary: NEVER_PAST_A_CRASH });
-    if (hadCrash) crashes[diedInCrash ? 'fatal' : 'survived']++;
+    const failure = await new Run(seed, faults).play(scenario);
+    if (failure) throw errorFor(seed, faults, failure);
   }
-  if (crashes.error && crashes.survived === 0 && crashes.fatal >= ENOUGH_CRASHES) throw crashes.error;
 }
-
-const NEVER_PAST_A_CRASH =
-  'used a client that had crashed, as did every run with a crash, so none of them was checked. Await the ' +
-  "clients' work with Promise.allSettled, and check with a new client inside world.withoutFaults";
 
 /** Gives them in one order, so that a seed means the same however they are listed. */
 function checkFaults(faults: unknown): Fault[] {

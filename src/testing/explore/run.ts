@@ -4,6 +4,7 @@ import { checkFunction, checkNumber, wanted } from '../../core/arguments.js';
 import { callersContext } from '../../core/context.js';
 import { fieldOf } from '../../core/describe.js';
 import { listen } from '../../core/diagnostics.js';
+import { CoordinationError } from '../../core/errors.js';
 import { simulation, SYSTEM } from '../../core/platform.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { oneLine } from '../../trace/words.js';
@@ -23,6 +24,8 @@ const MOST_READINGS_AT_ONE_MOMENT = 1_000_000;
 const REAL_PATIENCE_MS = 250;
 const TRACE_LINES = 60;
 const ONLY_SIMULATED = "Only the library's calls and world.sleep are simulated";
+const EXPECT_FAULTS =
+  'Await work that may fail with Promise.allSettled, and set up and check inside world.withoutFaults';
 
 export interface Failure {
   /** Completes the sentence "The run …". */
@@ -32,19 +35,11 @@ export interface Failure {
   readonly details: string;
 }
 
-export interface Verdict {
-  readonly failure: Failure | undefined;
-  readonly hadCrash: boolean;
-  /** Whether all that is wrong is that the scenario used a client that had crashed, and so died with it. */
-  readonly diedInCrash: boolean;
-}
-
 export class Run {
   readonly #stage: Stage;
   readonly #outside: Outside;
   readonly #stopListening: Undo;
   #failure: Failure | undefined;
-  #diedInCrash = false;
   #isOver = false;
   /** When a call or a hold last began, waited or ended. What a deadlock's clients send after that is noise. */
   #lastMoveMs = 0;
@@ -70,7 +65,7 @@ export class Run {
     };
   }
 
-  async play(scenario: (world: World) => unknown): Promise<Verdict> {
+  async play(scenario: (world: World) => unknown): Promise<Failure | undefined> {
     const stage = this.#stage;
     const inCallersContext = callersContext();
     const begin = async (): Promise<unknown> => await scenario(this.#world());
@@ -81,11 +76,10 @@ export class Run {
         () => (hasEnded = this.#mayGoOn()),
         (error: unknown) => {
           if (!this.#mayGoOn()) return;
-          this.#diedInCrash = this.#isOfCrash(error);
           // Virtual time does not wait for them, so another call may have timed out meanwhile.
           const pending = this.#outside.pending();
           const aside = pending.length > 0 ? `\n\nIt may also await ${aboutReal(pending)}` : '';
-          this.#fail(`threw ${inWords(error)}${aside}`, { cause: error });
+          this.#fail(`threw ${inWords(error)}${this.#adviceOn(error)}${aside}`, { cause: error });
         },
       );
     });
@@ -99,8 +93,7 @@ export class Run {
     );
     if (!hasEnded && !this.#isOver) await this.#explainHang(ending);
     await this.#end();
-    const hadCrash = stage.processes.some(({ crashed }) => crashed.cancelled);
-    return { failure: this.#failure, hadCrash, diedInCrash: this.#diedInCrash };
+    return this.#failure;
   }
 
   #world(): World {
@@ -151,6 +144,13 @@ export class Run {
 
   #isOfCrash(error: unknown): boolean {
     return this.#stage.processes.some(({ crashed }) => crashed.cancelled && crashed.reason === error);
+  }
+
+  /** A call that a fault made fail may be the scenario's own scaffolding, and no part of what it tests. */
+  #adviceOn(error: unknown): string {
+    if (this.#isOfCrash(error)) return `\n\nThat client had crashed. ${EXPECT_FAULTS}, through a new client.`;
+    const isOfFault = error instanceof CoordinationError && this.#stage.saboteur.deeds.length > 0;
+    return isOfFault ? `\n\nA fault can make a call fail. ${EXPECT_FAULTS}.` : '';
   }
 
   async #explainHang(ending: Ending): Promise<void> {
