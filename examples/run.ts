@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { ConnectionError } from 'zookeeper-concurrent';
 import { isUnavailable } from './support/ensemble.js';
+import { allowClosedPipe } from './support/pipe.js';
 import { showTrace } from './support/trace/show.js';
 import { withoutPrimitive } from './without.js';
 
@@ -157,6 +158,7 @@ async function main(): Promise<void> {
   else await import(script.href);
 }
 
+allowClosedPipe();
 try {
   await main();
 } catch (error) {

@@ -2,6 +2,7 @@
 import { parseArgs } from 'node:util';
 import { ConnectionError } from 'zookeeper-concurrent';
 import { EmbeddedEnsemble, isUnavailable, RealEnsemble } from '../support/ensemble.js';
+import { allowClosedPipe } from '../support/pipe.js';
 import { legend, paint } from './drawing.js';
 import { show } from './screen.js';
 import { barrier, crash, gatherCast, latch, readWriteLock, semaphore } from './story.js';
@@ -18,6 +19,7 @@ async function chooseEnsemble(): Promise<RealEnsemble | EmbeddedEnsemble> {
   }
 }
 
+allowClosedPipe();
 try {
   await using ensemble = await chooseEnsemble();
   console.log(`${paint('bold', 'zookeeper-concurrent')} on ${ensemble.description}\n${legend()}`);

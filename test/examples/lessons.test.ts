@@ -4,7 +4,7 @@ import { LESSONS } from '../../examples/lessons/index.js';
 import { contend } from '../../examples/lessons/lock-by-hand/contend.js';
 import { herd, line, type HandMadeLock } from '../../examples/lessons/lock-by-hand/locks.js';
 import { failureOn, readSeeds, stale } from '../../examples/lessons/seeds.js';
-import { outputOf } from './launch.js';
+import { launch, outputOf } from './launch.js';
 
 describe.for(Object.entries(LESSONS))('%s', ([name, lesson]) => {
   test('breaks on its seed, for the reason that it gives', async () => {
@@ -37,6 +37,15 @@ test('the example command shows the failure, its trace, and then the fix', async
   expect(output).toMatch(
     /cast 3 votes.*setData.*The fix writes a receipt.*The fix passes 200 runs with the same faults: cut/s,
   );
+});
+
+test('a reader that stops early causes no error', async () => {
+  const pipeline = '"$0" --import tsx examples/run.ts lock-by-hand | true';
+
+  expect(await launch('bash', ['-o', 'pipefail', '-c', pipeline, process.execPath])).toEqual({
+    stdout: '',
+    stderr: '',
+  });
 });
 
 describe('the hand-made lock', () => {
