@@ -220,7 +220,7 @@ describe('it passes', () => {
       const [a, b] = await pair(world);
       await openAccounts(world, a);
       await Promise.allSettled([transfer(a, 'x', 'y'), transfer(b, 'y', 'x')]);
-      assert.equal(await world.withoutFaults(() => total(a)), 100);
+      assert.equal(await world.withoutFaults(async () => total(await world.connect())), 100);
     };
     await expect(explore(scenario, { runs: runsOr(25), faults: FAULTS })).resolves.toBeUndefined();
   });
