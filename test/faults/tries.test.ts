@@ -1,5 +1,5 @@
 /** A try says "taken" only of what is taken. */
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import {
   ConnectionError,
   ReadWriteLock,
@@ -8,6 +8,8 @@ import {
   type Client,
   type Hold,
 } from 'zookeeper-concurrent';
+import type { Contender } from '../../src/format/line.js';
+import { Line } from '../../src/synchronizer/line/line.js';
 import { roundTrips, track, untilInLine } from '../support/waiting.js';
 import { SHORT_SESSION, until, useRealWorld } from '../support/world.js';
 import { Gauge, repeat } from './calls.js';
@@ -88,21 +90,20 @@ test('a lock that many clients only try for is taken again and again, by one at 
   expect(tries / wins).toBeLessThan(8 * clients.length);
 });
 
-test('a crowd of tries does not keep the event loop from the heartbeat', async () => {
+test('of a crowd of tries one wins, and those far back give up without going through the line', async () => {
   const [zk, path] = [await world.connect(), world.path()];
-  // The processor's time, which leaves out whatever else the machine has to do.
-  let [longestMs, before] = [0, process.cpuUsage()];
-  const turned = () => {
-    longestMs = Math.max(longestMs, process.cpuUsage(before).user / 1000);
-    before = process.cpuUsage();
-  };
-  const turns = setInterval(turned, 1);
-  const tried = await repeat(6000, () => lock(zk, path)).finally(() => clearInterval(turns));
-  turned();
-  const holds = tried.filter((hold) => hold !== null);
+  // With each going through all the others, the event loop would be kept from the heartbeat.
+  let looked = 0;
+  const { view } = Line.prototype;
+  const spy = vi.spyOn(Line.prototype, 'view').mockImplementation(async function (this: Line, reader) {
+    const seen = await view.call(this, reader);
+    const get = (line: Contender[], key: string | symbol) => (looked++, Reflect.get(line, key));
+    return { ...seen, contenders: new Proxy(seen.contenders as Contender[], { get }) };
+  });
+  onTestFinished(() => spy.mockRestore());
+  const holds = (await repeat(6000, () => lock(zk, path))).filter((hold) => hold !== null);
   expect(holds).toHaveLength(1);
-  // What is left of a 5 s session's lease when a heartbeat falls due.
-  expect(longestMs).toBeLessThan(2000);
+  expect(looked / 6000).toBeLessThan(1000);
   await holds[0]!.release();
 });
 

@@ -129,4 +129,12 @@ export const LINE_SHORT_CUTS: readonly Mutant[] = [
     test: 'faults/batches',
     named: 'in memory.*try finds it free too',
   },
+  {
+    name: 'each of a crowd of tries goes through the line',
+    file: 'synchronizer/line/tries.ts',
+    from: 'index - admitted > MAX_PUSHED_ASIDE',
+    to: 'false',
+    test: 'faults/tries',
+    named: 'crowd of tries',
+  },
 ];
