@@ -94,7 +94,7 @@ test('of a crowd of tries one wins, and those far back give up without going thr
   const [zk, path] = [await world.connect(), world.path()];
   // With each going through all the others, the event loop would be kept from the heartbeat.
   let looked = 0;
-  const { view } = Line.prototype;
+  const view = Reflect.get(Line.prototype, 'view');
   const spy = vi.spyOn(Line.prototype, 'view').mockImplementation(async function (this: Line, reader) {
     const seen = await view.call(this, reader);
     const get = (line: Contender[], key: string | symbol) => (looked++, Reflect.get(line, key));
