@@ -10,7 +10,7 @@ import { Stage, StoppedClock } from './stage.js';
 const WIDTH = 58;
 
 export function inMemory(): () => Connector {
-  const server = new MemoryServer(undefined, new StoppedClock());
+  const server = new MemoryServer(new StoppedClock());
   return () => server.endpoint().connector;
 }
 

@@ -2,9 +2,10 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Request } from '../../src/core/connection.js';
+import { afterContinuations } from '../../src/core/platform.js';
 import { NO_DATA, type Auth } from '../../src/core/znode.js';
 import { REAP_DELAY_MS } from '../../src/testing/memory/reaper.js';
-import { MemoryServer, type Endpoint, type Transit } from '../../src/testing/memory/server.js';
+import { MemoryServer, type Endpoint } from '../../src/testing/memory/server.js';
 import { bundled } from '../support/bundled.js';
 import { create, RecordedSession, valueOf } from './recorded-session.js';
 
@@ -184,69 +185,29 @@ describe('links', () => {
     await vi.advanceTimersToNextTimerAsync();
     await session.reaches('connected');
   });
-});
 
-describe('a network of our own', () => {
-  /** Delivers at once, except for what `holds` picks out. */
-  function holding(holds: (transit: Transit) => boolean): [MemoryServer, Transit[]] {
-    const held: Transit[] = [];
-    const carry = (transit: Transit) => {
-      if (holds(transit)) held.push(transit);
-      else setImmediate(() => transit.deliver());
-    };
-    return [new MemoryServer({ carry }), held];
-  }
-
-  test('cannot reorder the messages of one link', async () => {
-    const [server, held] = holding(({ message }) => message.kind === 'request');
-    const [session] = await join(server);
-    const replies = ['/a', '/a/b', '/a/b/c'].map((path) => session.send(create(path)));
-    for (const transit of held.reverse()) transit.deliver();
-    expect((await Promise.all(replies)).map((reply) => valueOf(reply).path)).toEqual([
-      '/a',
-      '/a/b',
-      '/a/b/c',
-    ]);
-  });
-
-  test('can serve a request after its link was dropped, but not after the session has moved on', async () => {
-    const [server, held] = holding(
-      ({ direction, link, message }) => direction === 'toServer' && (link > 1 || message.kind === 'request'),
-    );
-    const [session] = await join(server);
-    const replies = [session.send(create('/late')), session.send(create('/too-late'))];
-    session.connection.drop();
-    expect(await Promise.all(replies)).toEqual([LOST, LOST]);
-    await expect
-      .poll(() => held.map(({ message }) => message.kind))
-      .toEqual(['request', 'request', 'handshake']);
-
-    for (const index of [0, 2, 1]) held[index]!.deliver();
-    expect(server.paths()).toEqual(['/late']);
-  });
-
-  test('leaves no watch behind that was removed while the handshake was restoring it', async () => {
-    const [server, held] = holding(({ link, message }) => link === 2 && message.kind === 'handshake');
+  test('a watch that is removed while the handshake is restoring it does not stay', async () => {
+    const server = new MemoryServer();
     const [session, endpoint] = await join(server);
     await session.send({ op: 'getData', path: '/', watch: true });
     endpoint.cut();
-    await expect.poll(() => held.length).toBe(1);
-    const removed = session.send({ op: 'removeWatches', path: '/', kind: 'data' });
-    held[0]!.deliver();
+    await afterContinuations();
+    expect(session.states.at(-1)).toBe('disconnected');
 
-    expect(await removed).toEqual(NOT_SENT);
+    expect(await session.send({ op: 'removeWatches', path: '/', kind: 'data' })).toEqual(NOT_SENT);
+    await session.reaches('connected');
+    await session.send(SYNC);
     expect(server.watchCount()).toBe(0);
   });
 
-  test.each([0, 1, 2, 3, 4])('can cut at message %i, and the client comes back', async (at) => {
-    let count = 0;
-    const server = new MemoryServer({
-      carry: (transit) => (count++ === at ? transit.cut() : setImmediate(() => transit.deliver())),
-    });
-    const [session] = await join(server);
-    const reply = await session.send(create('/a'));
+  test.each([0, 1])('a client comes back from a cut at message %i of its handshake', async (turns) => {
+    const endpoint = new MemoryServer().endpoint();
+    const session = start(endpoint);
+    await afterContinuations();
+    if (turns > 0) await new Promise(setImmediate);
+    endpoint.cut();
     await session.reaches('connected');
-    expect([reply.ok, server.nodeCount()]).toEqual([at !== 2 && at !== 3, at === 2 ? 0 : 1]);
+    expect([session.states, (await session.send(SYNC)).ok]).toEqual([['attemptFailed', 'connected'], true]);
   });
 });
 

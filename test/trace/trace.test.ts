@@ -192,7 +192,7 @@ describe('in memory', () => {
   });
 
   test("a recorder tells only of its own clients, without the library's bookkeeping", async () => {
-    const server = new MemoryServer(undefined, new StoppedClock());
+    const server = new MemoryServer(new StoppedClock());
     const own = await new MemoryEnsemble(server).connect({ name: 'own' });
     onTestFinished(() => own.close());
     const recorder = new TraceRecorder(

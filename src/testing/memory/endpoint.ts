@@ -21,7 +21,6 @@ export class Endpoint {
   readonly #awaitingHeal = new Set<() => void>();
   readonly #route: Route;
   #condition: 'healthy' | 'partitioned' | 'silent' = 'healthy';
-  #lastLink = 0;
 
   constructor(id: number, network: Network, host: Host) {
     this.id = id;
@@ -63,7 +62,7 @@ export class Endpoint {
   #dial(): ClientSocket | undefined {
     if (this.#condition === 'partitioned') return undefined;
     for (const link of this.#links) if (link.isFinished) this.#links.delete(link);
-    const link = new Link(this.#network, this.id, ++this.#lastLink, () => this.#condition === 'silent');
+    const link = new Link(this.#network, () => this.#condition === 'silent');
     this.#links.add(link);
     this.#host.accept(link.server);
     return link.client;

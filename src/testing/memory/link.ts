@@ -1,5 +1,5 @@
 import type { HangUp, ToClient, ToServer } from './messages.js';
-import type { Network, Transit } from './network.js';
+import type { Network } from './network.js';
 
 /** One side's hold on a link. Messages arrive in order, and a `hangUp` is always the last. */
 export interface Socket<Out, In> {
@@ -16,18 +16,14 @@ const HANG_UP: HangUp = { kind: 'hangUp' };
 
 /** A TCP connection between one client and the server, and the ways in which it fails. */
 export class Link {
-  readonly client: Side<ToServer, ToClient> = new Side(this, 'toServer');
-  readonly server: Side<ToClient, ToServer> = new Side(this, 'toClient');
+  readonly client: Side<ToServer, ToClient> = new Side(this);
+  readonly server: Side<ToClient, ToServer> = new Side(this);
   readonly network: Network;
-  readonly endpoint: number;
-  readonly id: number;
   readonly #isSilent: () => boolean;
   #state: 'intact' | 'gapped' | 'cut' = 'intact';
 
-  constructor(network: Network, endpoint: number, id: number, isSilent: () => boolean) {
+  constructor(network: Network, isSilent: () => boolean) {
     this.network = network;
-    this.endpoint = endpoint;
-    this.id = id;
     this.#isSilent = isSilent;
     this.client.peer = this.server;
     this.server.peer = this.client;
@@ -64,16 +60,10 @@ class Side<Out extends ToServer | ToClient, In> implements Socket<Out, In> {
   onMessage: (message: In | HangUp) => void = () => {};
   peer: { receive(message: Out | HangUp): void } | undefined;
   readonly #link: Link;
-  readonly #direction: Transit['direction'];
-  /** Messages that the network let go of ahead of their turn. */
-  readonly #early = new Map<number, Out | HangUp>();
-  #sent = 0;
-  #arrived = 0;
   #open = true;
 
-  constructor(link: Link, direction: Transit['direction']) {
+  constructor(link: Link) {
     this.#link = link;
-    this.#direction = direction;
   }
 
   get isOpen(): boolean {
@@ -83,14 +73,8 @@ class Side<Out extends ToServer | ToClient, In> implements Socket<Out, In> {
   send(message: Out | HangUp): void {
     const link = this.#link;
     if (!this.#open || !link.letsThrough()) return;
-    const turn = this.#sent++;
-    link.network.carry({
-      endpoint: link.endpoint,
-      link: link.id,
-      direction: this.#direction,
-      message,
-      deliver: () => this.#deliver(turn, message),
-      cut: () => link.cut(),
+    link.network.carry(() => {
+      if (link.letsThrough()) this.peer?.receive(message);
     });
   }
 
@@ -103,16 +87,5 @@ class Side<Out extends ToServer | ToClient, In> implements Socket<Out, In> {
     if (!this.#open) return;
     if (message === HANG_UP) this.#open = false;
     this.onMessage(message);
-  }
-
-  #deliver(turn: number, message: Out | HangUp): void {
-    if (turn > this.#arrived) this.#early.set(turn, message);
-    if (turn !== this.#arrived) return;
-    let next: Out | HangUp | undefined = message;
-    while (next !== undefined && this.#link.letsThrough()) {
-      this.#early.delete(this.#arrived++);
-      this.peer?.receive(next);
-      next = this.#early.get(this.#arrived);
-    }
   }
 }

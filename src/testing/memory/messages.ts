@@ -36,10 +36,7 @@ export type ToClient =
   | { readonly kind: 'refused'; readonly reason: 'expired' | 'authFailed' }
   | {
       readonly kind: 'reply';
-      readonly request: Request;
       readonly reply: Reply<unknown>;
       readonly zxid: bigint;
     }
   | { readonly kind: 'event'; readonly type: NodeEventType; readonly path: string };
-
-export type Message = ToServer | ToClient | HangUp;

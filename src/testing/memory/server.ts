@@ -13,15 +13,13 @@ import { Database } from './database.js';
 import { Endpoint } from './endpoint.js';
 import type { ServerSocket } from './link.js';
 import type { Greeting } from './messages.js';
-import { PromptNetwork, type Network } from './network.js';
+import { Network } from './network.js';
 import { Reaper } from './reaper.js';
 import { ServerSession } from './session.js';
 import type { Caller } from './transaction.js';
 import type { Watcher } from './watch-table.js';
 
 export type { Endpoint } from './endpoint.js';
-export type { Message } from './messages.js';
-export type { Network, Transit } from './network.js';
 
 /** Something that the server did, whether or not the client gets to hear of it. */
 export type Activity = { readonly endpoint: number; readonly sessionId: bigint } & (
@@ -36,7 +34,7 @@ export const MAX_PACKET_BYTES = 0xfffff;
 
 export class MemoryServer {
   readonly platform: Platform;
-  readonly #network: Network;
+  readonly #network = new Network();
   readonly #database: Database;
   readonly #sessions = new Map<bigint, ServerSession>();
   readonly #observers = new Set<(activity: Activity) => void>();
@@ -45,14 +43,13 @@ export class MemoryServer {
   // Real ids are too large for a number, and code that converts them should fail here too.
   #lastSessionId = 1n << 56n;
 
-  constructor(network: Network = new PromptNetwork(), platform: Platform = SYSTEM) {
+  constructor(platform: Platform = SYSTEM) {
     this.platform = platform;
     const reaper = new Reaper(platform, (container) => this.#database.reap(container));
     this.#database = new Database({
       stamp: () => ({ zxid: ++this.#zxid, time: platform.wallClock() }),
       emptied: (container) => reaper.add(container),
     });
-    this.#network = network;
   }
 
   /** A place on the network for one client. */
@@ -163,7 +160,7 @@ export class MemoryServer {
       const { request } = message;
       const reply = this.#database.serve(request, caller);
       this.#report({ kind: 'served', endpoint: session.endpoint, sessionId: session.id, request, reply });
-      socket.send({ kind: 'reply', request, reply, zxid: this.#zxid });
+      socket.send({ kind: 'reply', reply, zxid: this.#zxid });
     };
   }
 

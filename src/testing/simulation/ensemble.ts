@@ -116,10 +116,6 @@ export class SimulatedEnsemble {
     );
   }
 
-  sessionCount(): number {
-    return this.#log.sessions.size;
-  }
-
   /** A place on the network for one client, whose bytes arrive by the timers of its `machine`. */
   endpoint(machine: Clock = this.#clock): Endpoint {
     const id = ++this.#lastEndpoint;
