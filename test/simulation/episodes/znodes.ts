@@ -14,6 +14,10 @@ const unlessAbsent = (error: unknown) => {
   if (!(error instanceof ZooKeeperError && error.code === 'NO_NODE')) throw error;
 };
 
+function unlessPresent(error: unknown): void {
+  if (!(error instanceof ZooKeeperError && error.code === 'NODE_EXISTS')) throw error;
+}
+
 /** A plain write that the server has throttled is not sent again once a later one has gone through. */
 function unlessOvertaken(error: unknown): typeof REFUSED {
   if (error instanceof ZooKeeperError && error.code === 'THROTTLED') return REFUSED;
@@ -70,8 +74,10 @@ export async function transactions(stage: Stage, dice: Dice): Promise<void> {
   const [a, b] = [`${path}/a`, `${path}/b`];
   const other = (what: string, body: (actor: Actor) => Promise<unknown>) => (actor: Actor) =>
     actor.call(path, { op: 'other', what }, () => body(actor).then(() => undefined, unlessOvertaken));
+  await stage.persist(other('set', ({ client }) => client.setData(`${path}/title`, '', { create: true })));
+  // Not by `setData`: one whose outcome was unknown may land late, and undo the transactions.
   for (const each of [a, b])
-    await stage.persist(other('set', ({ client }) => client.setData(each, '0', { create: true })));
+    await stage.persist(other('create', ({ client }) => client.create(each, '0').catch(unlessPresent)));
   const step = other('transaction', async ({ client }) => {
     const { data, version } = (await client.getData(a))!;
     const next = String(Number(data) + 1);
