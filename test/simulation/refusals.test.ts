@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { AtomicLong } from 'zookeeper-concurrent';
+import { AtomicLong, CyclicBarrier, TimeUnit } from 'zookeeper-concurrent';
 import { Laboratory } from './laboratory.js';
 
 test('a receipt that the server has refused to delete goes once it relents', () =>
@@ -25,4 +25,19 @@ test('a receipt that the server keeps refusing to delete is tried ever more rare
     await lab.sleep(660_000);
     expect(lab.writes - before).toBeLessThan(60);
     expect(lab.ensemble.paths().filter((path) => path.includes('/receipt-'))).toEqual([]);
+  }));
+
+test('a party that the server does not let give up is told that it may still count, and it does', () =>
+  Laboratory.run(async (lab) => {
+    const [first, second] = [await lab.connect(), await lab.connect()].map(
+      ({ zk }) => new CyclicBarrier(zk, '/barrier', 2),
+    );
+    const refused = first.await(100, TimeUnit.MILLISECONDS).catch((error: unknown) => error);
+    while ((await second.getNumberWaiting()) === 0);
+
+    lab.ensemble.refuse(() => 'NO_AUTH', 200);
+
+    await lab.sleep(200);
+    expect(await refused).toMatchObject({ code: 'OUTCOME_UNKNOWN', cause: { code: 'NO_AUTH' } });
+    expect(await second.await()).toBe(0);
   }));

@@ -153,6 +153,11 @@ export class Party {
 
   /** A generation that ended before the barrier was destroyed has ended for all its parties. */
   async #lastOutcome(session: Session, error: unknown): Promise<Outcome> {
+    if (error instanceof ZooKeeperError && 'number' in this.#stage) {
+      // Until its node has gone, the others may pass with it.
+      const message = `the server refused this party after it had arrived (${error.code}), so its arrival may still count`;
+      throw new OutcomeUnknownError(message, { path: this.#incarnation.site.path, cause: error });
+    }
     const last =
       error instanceof DestroyedError &&
       'number' in this.#stage &&

@@ -369,4 +369,12 @@ export const CORE: readonly Mutant[] = [
     test: 'chaos/raised-timeout',
     named: 'began with',
   },
+  {
+    name: 'a party that is refused is told that it did not arrive',
+    file: 'primitives/barrier/party.ts',
+    from: "error instanceof ZooKeeperError && 'number' in this.#stage",
+    to: 'false',
+    test: 'simulation/refusals',
+    named: 'does not let give up',
+  },
 ];
