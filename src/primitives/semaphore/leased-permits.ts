@@ -217,6 +217,8 @@ export class LeasedPermits implements Permits {
   ): Promise<R> {
     const cell = this.#cell(this.#sizeIn(view), chosen);
     const isFirst = !view.state;
+    // Only this view can tell who was admitted without a cell. In a later one, that rule would let newcomers past the size.
+    const early = new Set(isFirst ? view.contenders.slice(0, view.admitted).map(({ name }) => name) : []);
     if (isFirst) {
       // Until there is a cell the line may be reaped and numbered afresh, and an old place would admit newcomers.
       await calling(this.#site, (wait) => cell.attach(wait));
@@ -228,7 +230,7 @@ export class LeasedPermits implements Permits {
       const lacksFloor = isFirst && chosen !== undefined && state.floor === '-1';
       const admitted = Math.max(
         permitsRule(contenders, { state }),
-        lacksFloor ? permitsRule(contenders, undefined) : 0,
+        lacksFloor ? contenders.findLastIndex(({ name }) => early.has(name)) + 1 : 0,
       );
       const holders = contenders.slice(0, admitted);
       const [size, result] = change(state.size, permitsOf(holders));

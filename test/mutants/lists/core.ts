@@ -377,4 +377,12 @@ export const CORE: readonly Mutant[] = [
     test: 'simulation/refusals',
     named: 'does not let give up',
   },
+  {
+    name: 'a slow first resize admits those who have queued since',
+    file: 'primitives/semaphore/leased-permits.ts',
+    from: 'contenders.findLastIndex(({ name }) => early.has(name)) + 1',
+    to: 'permitsRule(contenders, undefined)',
+    test: 'simulation/resize',
+    named: 'slow first',
+  },
 ];
