@@ -14,6 +14,7 @@ import { Drain } from './drain.js';
 import type { ClientState, Settings } from './options.js';
 import { SessionEnded } from './replies.js';
 import { Session, type SessionChange } from './session.js';
+import { YoungCalls } from './young-calls.js';
 
 /** A link that answers nothing for this long, or for a few handshakes if that is longer, is not healthy. */
 const UNHEALTHY_SILENCE_MS = 750;
@@ -32,6 +33,7 @@ export class Runtime {
   readonly ended = new Cancellation();
   /** What is under way. Its calls are cancelled with `ended`. */
   readonly drain: Drain;
+  readonly youngCalls: YoungCalls;
   readonly callSites = new CallSites();
   readonly states = new BehaviorSubject<ClientState>('suspended');
   /** Why each server last failed to give us a link, or to keep one. */
@@ -50,6 +52,7 @@ export class Runtime {
     this.settings = settings;
     this.platform = settings.platform;
     this.drain = new Drain(this.platform);
+    this.youngCalls = new YoungCalls(this.platform);
     this.session = this.#openSession();
   }
 

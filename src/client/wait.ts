@@ -39,7 +39,7 @@ export class Wait implements Call {
   #deadlineMs: number;
   readonly #isUsers: boolean;
   readonly #stopListening: Undo;
-  #stopTimer: Undo;
+  #stopTimer: Undo = noop;
   #hasParked = false;
   #holdsUpDrain = false;
 
@@ -53,7 +53,7 @@ export class Wait implements Call {
     isUsers: boolean = false,
     start: CallSite | undefined = limits.start,
   ) {
-    const { ended, drain, platform, session } = site.runtime;
+    const { ended, drain, platform, session, youngCalls } = site.runtime;
     const { timeoutMs, signal } = limits;
     this.limits = limits;
     this.sinceMs = platform.now();
@@ -63,7 +63,8 @@ export class Wait implements Call {
     this.#isUsers = isUsers;
     this.#deadlineMs = (start?.atMs ?? this.sinceMs) + (timeoutMs === 'once' ? session.timeoutMs : timeoutMs);
     this.#stopListening = signal ? onAbort(signal, () => this.leave(signal.reason)) : noop;
-    this.#stopTimer = timeoutMs === Infinity ? noop : platform.at(this.#deadlineMs, () => this.#overdue());
+    if (timeoutMs === 'once' && !start) youngCalls.add(this, session.timeoutMs / 2);
+    else if (timeoutMs !== Infinity) this.setTimer();
     if (ended.cancelled) this.leave(ended.reason);
     drain.calls.add(this);
     // Or a stream of reads would keep a drain from ever ending.
@@ -107,9 +108,13 @@ export class Wait implements Call {
   renew(): void {
     const { platform, session } = this.#site.runtime;
     if (this.#timeoutMs !== 'once') return;
-    this.#stopTimer();
     this.#deadlineMs = platform.now() + session.timeoutMs;
-    this.#stopTimer = platform.at(this.#deadlineMs, () => this.#overdue());
+    this.setTimer();
+  }
+
+  setTimer(): void {
+    this.#stopTimer();
+    this.#stopTimer = this.#site.runtime.platform.at(this.#deadlineMs, () => this.#overdue());
   }
 
   heedDrain(): void {
@@ -215,9 +220,10 @@ export class Wait implements Call {
   }
 
   finish(): void {
-    const { drain } = this.#site.runtime;
+    const { drain, youngCalls } = this.#site.runtime;
     this.#stopListening();
     this.#stopTimer();
+    if (this.#timeoutMs === 'once') youngCalls.delete(this);
     if (drain.calls.delete(this) && this.#holdsUpDrain) drain.leave();
   }
 

@@ -7,8 +7,9 @@ import { noop, type Undo } from './undo.js';
 export class Cancellation {
   #cancelled = false;
   #reason: unknown;
-  /** Most have one listener, and a set would be the largest part of a waiting call. */
+  /** Most have one or two listeners, and a set would be a large part of a waiting call. */
   #first: ((reason: unknown) => void) | undefined;
+  #second: ((reason: unknown) => void) | undefined;
   #others: Set<(reason: unknown) => void> | undefined;
 
   static already(): Cancellation {
@@ -30,8 +31,9 @@ export class Cancellation {
     this.#cancelled = true;
     this.#reason = reason;
     this.#first?.(reason);
+    this.#second?.(reason);
     for (const listener of this.#others ?? []) listener(reason);
-    this.#first = this.#others = undefined;
+    this.#first = this.#second = this.#others = undefined;
   }
 
   /** Calls back at once if it has happened already. */
@@ -40,10 +42,12 @@ export class Cancellation {
       listener(this.#reason);
       return noop;
     }
-    if (this.#first || this.#others) (this.#others ??= new Set()).add(listener);
+    if (this.#second || this.#others) (this.#others ??= new Set()).add(listener);
+    else if (this.#first) this.#second = listener;
     else this.#first = listener;
     return () => {
       if (this.#first === listener) this.#first = undefined;
+      else if (this.#second === listener) this.#second = undefined;
       else this.#others?.delete(listener);
     };
   }

@@ -73,4 +73,12 @@ export const CELL_SHORT_CUTS: readonly Mutant[] = [
     test: 'cost/cells',
     named: 'first update',
   },
+  {
+    name: 'calls that share a timer never get their own',
+    file: 'client/young-calls.ts',
+    from: 'call.setTimer();',
+    to: 'void call;',
+    test: 'simulation/deadlines',
+    named: 'each call gives up',
+  },
 ];
