@@ -7,7 +7,7 @@
  *
  * @packageDocumentation
  */
-export type { Fault } from './explore/blows.js';
+export type { Fault } from './explore/fault.js';
 export { ExplorationError, explore, type ExploreOptions } from './explore/explore.js';
 export type { World } from './explore/world.js';
 export { MemoryEnsemble } from './memory-ensemble.js';

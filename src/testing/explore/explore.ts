@@ -1,6 +1,7 @@
 import { checkFunction, checkInteger, checkOptions, wanted, wantedText } from '../../core/arguments.js';
 import { CoordinationError } from '../../core/errors.js';
-import { FAULTS, type Fault } from './blows.js';
+import { FAULTS } from './blows.js';
+import type { Fault } from './fault.js';
 import { Run, type Failure } from './run.js';
 import type { World } from './world.js';
 

@@ -8,7 +8,7 @@ import { CoordinationError } from '../../core/errors.js';
 import { simulation, SYSTEM } from '../../core/platform.js';
 import { noop, type Undo } from '../../core/undo.js';
 import { oneLine } from '../../trace/words.js';
-import type { Fault } from './blows.js';
+import type { Fault } from './fault.js';
 import { HangReport } from './hang-report.js';
 import { Outside } from './outside.js';
 import { Stage } from './stage.js';

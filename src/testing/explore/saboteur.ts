@@ -4,7 +4,8 @@
  * something, as that is where faults do harm.
  */
 import type { SimulatedEnsemble, Transit } from '../simulation/ensemble.js';
-import { BLOWS, type Fault } from './blows.js';
+import { BLOWS } from './blows.js';
+import type { Fault } from './fault.js';
 import type { SimulatedProcess } from './simulated-process.js';
 import type { VirtualTime } from './virtual-time.js';
 
