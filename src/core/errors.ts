@@ -189,6 +189,13 @@ export function outcomeUnknown(path: string, cause?: unknown): OutcomeUnknownErr
   return new OutcomeUnknownError(message, { path, cause });
 }
 
+/** The error for a call at `path` of which `part` stands. A bare refusal would tell its caller that nothing was written. */
+export function afterPart(path: string, part: string, error: unknown): unknown {
+  if (!(error instanceof ZooKeeperError && `${error.path}/`.startsWith(`${path}/`))) return error;
+  const message = `${part}, and then the server refused a request (${error.code})`;
+  return new OutcomeUnknownError(message, { path, cause: error });
+}
+
 export function isRefusal(error: unknown, ...codes: FailureCode[]): boolean {
   return error instanceof ZooKeeperError && (codes as string[]).includes(error.code);
 }

@@ -6,7 +6,13 @@ import type { Site } from '../../client/site.js';
 import { creation, deletion } from '../../client/tree.js';
 import { calling, querying, trying, type OnTimeout, type Wait } from '../../client/wait.js';
 import { clone } from '../../core/clone.js';
-import { ClosedError, ConnectionError, DestroyedError, outcomeUnknown } from '../../core/errors.js';
+import {
+  afterPart,
+  ClosedError,
+  ConnectionError,
+  DestroyedError,
+  outcomeUnknown,
+} from '../../core/errors.js';
 import type { Hold } from '../../core/hold.js';
 import { ONCE } from '../../core/limits.js';
 import { ANY_VERSION } from '../../core/znode.js';
@@ -216,18 +222,32 @@ export class LeasedPermits implements Permits {
     chosen?: number,
   ): Promise<R> {
     const cell = this.#cell(this.#sizeIn(view), chosen);
-    const isFirst = !view.state;
-    // Only this view can tell who was admitted without a cell. In a later one, that rule would let newcomers past the size.
-    const early = new Set(isFirst ? view.contenders.slice(0, view.admitted).map(({ name }) => name) : []);
-    if (isFirst) {
-      // Until there is a cell the line may be reaped and numbered afresh, and an old place would admit newcomers.
-      await calling(this.#site, (wait) => cell.attach(wait));
-      view = await this.#view();
+    if (view.state) {
+      if (!(await calling(this.#site, (wait) => cell.find(wait, false))))
+        throw destroyed(this.#site, SEMAPHORE);
+      return this.#storeSize(cell, change, chosen);
     }
+    await calling(this.#site, (wait) => cell.attach(wait));
+    if (chosen === undefined) return this.#storeSize(cell, change);
+    // Only this view can tell who was admitted without a cell. In a later one, that rule would let newcomers past the size.
+    const early = new Set(view.contenders.slice(0, view.admitted).map(({ name }) => name));
+    return this.#storeSize(cell, change, chosen, early).catch((error: unknown) => {
+      throw afterPart(this.#site.path, 'the size may have been stored', error);
+    });
+  }
+
+  async #storeSize<R>(
+    cell: Cell<LeasedSize>,
+    change: (size: number, held: number) => [size: number, result: R],
+    chosen?: number,
+    early?: ReadonlySet<string>,
+  ): Promise<R> {
+    // Without this cell the line may be reaped and numbered afresh, and a place from an earlier view would admit newcomers.
+    const view = await this.#view();
     const { contenders } = view;
     const [outcome, sizeNow] = await cell.update<[R, number]>((state) => {
       // A cell that was made with the chosen size has yet to record those who were admitted without it.
-      const lacksFloor = isFirst && chosen !== undefined && state.floor === '-1';
+      const lacksFloor = early !== undefined && state.floor === '-1';
       const admitted = Math.max(
         permitsRule(contenders, { state }),
         lacksFloor ? contenders.findLastIndex(({ name }) => early.has(name)) + 1 : 0,
