@@ -13,6 +13,7 @@ interface Timed {
 export class YoungCalls {
   readonly #platform: Platform;
   readonly #calls = new Set<Timed>();
+  #delayMs = 0;
   #stopTimer: Undo = noop;
 
   constructor(platform: Platform) {
@@ -21,7 +22,9 @@ export class YoungCalls {
 
   /** The call is asked to set its timer after `delayMs`, or earlier. */
   add(call: Timed, delayMs: number): void {
-    if (this.#calls.add(call).size > 1) return;
+    if (this.#calls.add(call).size > 1 && delayMs >= this.#delayMs) return;
+    this.#stopTimer();
+    this.#delayMs = delayMs;
     this.#stopTimer = detached(() => this.#platform.after(delayMs, () => this.#age()));
   }
 

@@ -64,10 +64,12 @@ interface Conditions {
   silent: boolean;
   oneWayMs: number;
   bytesPerSecond: number;
-  throttles: (request: SeenRequest) => boolean;
+  /** The code with which a request is turned away, if it is. */
+  refusal: (request: SeenRequest) => number | undefined;
 }
 
 const THROTTLED = -127;
+const NO_AUTH = -102;
 const SLICE_BYTES = 8192;
 
 /** One direction of a link: what is to happen, in order, once the conditions allow. */
@@ -127,10 +129,10 @@ function syncInPlaceOf({ xid }: SeenRequest): Buffer {
   return requestFrame(xid, { op: 'sync', path: '/' });
 }
 
-function throttledReply(sound: Buffer): Buffer {
+function refusedReply(sound: Buffer, code: number): Buffer {
   const header = Buffer.from(sound.subarray(0, 20));
   header.writeInt32BE(16, 0);
-  header.writeInt32BE(THROTTLED, 16);
+  header.writeInt32BE(code, 16);
   return header;
 }
 
@@ -148,7 +150,7 @@ class Relay {
   readonly #up: Lane;
   readonly #down: Lane;
   readonly #observer: Observer;
-  readonly #unanswered: { request: SeenRequest; trap: ArmedTrap | undefined; isThrottled: boolean }[] = [];
+  readonly #unanswered: { request: SeenRequest; trap: ArmedTrap | undefined; refusal?: number }[] = [];
   readonly #conditions: Conditions;
   #requests = 0;
   #replies = 0;
@@ -196,11 +198,11 @@ class Relay {
       this.#doomed = { request, trap };
       return this.#cutIfDoomed();
     }
-    const isThrottled = this.#conditions.throttles(request);
-    this.#unanswered.push({ request, trap, isThrottled });
+    const refusal = this.#conditions.refusal(request);
+    this.#unanswered.push({ request, trap, refusal });
     const heldBy = trap?.fault === 'holdRequest' ? trap : undefined;
     heldBy?.reach(request);
-    this.#up.carry(isThrottled ? syncInPlaceOf(request) : frame, this.#server, heldBy);
+    this.#up.carry(refusal ? syncInPlaceOf(request) : frame, this.#server, heldBy);
   }
 
   #onReply(frame: Buffer): void {
@@ -220,7 +222,7 @@ class Relay {
     }
     const heldBy = answered?.trap?.fault === 'holdReply' ? answered.trap : undefined;
     if (answered) heldBy?.reach(answered.request);
-    this.#down.carry(answered?.isThrottled ? throttledReply(frame) : frame, this.#client, heldBy);
+    this.#down.carry(answered?.refusal ? refusedReply(frame, answered.refusal) : frame, this.#client, heldBy);
     this.#cutIfDoomed();
   }
 
@@ -243,7 +245,7 @@ export class FaultProxy implements AsyncDisposable {
     silent: false,
     oneWayMs: 0,
     bytesPerSecond: Infinity,
-    throttles: () => false,
+    refusal: () => undefined,
   };
   #traps: ArmedTrap[] = [];
   #target!: Server;
@@ -314,7 +316,12 @@ export class FaultProxy implements AsyncDisposable {
 
   /** Answers `THROTTLED` to the requests that pass the test, as an overloaded server does instead of executing them. */
   throttle(test: (request: SeenRequest) => boolean): void {
-    this.#conditions.throttles = test;
+    this.#conditions.refusal = (request) => (test(request) ? THROTTLED : undefined);
+  }
+
+  /** Answers `NO_AUTH` to the requests that pass the test, as if an ACL had changed. */
+  forbid(test: (request: SeenRequest) => boolean): void {
+    this.#conditions.refusal = (request) => (test(request) ? NO_AUTH : undefined);
   }
 
   /** Sends new links to another server. */

@@ -7,6 +7,7 @@ import { MAX_INT } from '../../core/arguments.js';
 import { Cancellation } from '../../core/cancellation.js';
 import type { Write } from '../../core/connection.js';
 import {
+  afterPart,
   BrokenBarrierError,
   DestroyedError,
   isRefusal,
@@ -153,11 +154,13 @@ export class Party {
 
   /** A generation that ended before the barrier was destroyed has ended for all its parties. */
   async #lastOutcome(session: Session, error: unknown): Promise<Outcome> {
-    if (error instanceof ZooKeeperError && 'number' in this.#stage) {
-      // Until its node has gone, the others may pass with it.
-      const message = `the server refused this party after it had arrived (${error.code}), so its arrival may still count`;
-      throw new OutcomeUnknownError(message, { path: this.#incarnation.site.path, cause: error });
-    }
+    const stage = this.#stage;
+    // Until its node has gone, the others may pass with it.
+    if (
+      error instanceof ZooKeeperError &&
+      ('number' in stage || ('entry' in stage && stage.entry.is === 'unknown'))
+    )
+      throw afterPart(this.#incarnation.site.path, 'the party may have been counted', error);
     const last =
       error instanceof DestroyedError &&
       'number' in this.#stage &&

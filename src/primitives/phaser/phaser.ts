@@ -4,7 +4,7 @@ import type { Client } from '../../client/client.js';
 import { siteOf } from '../../client/site.js';
 import { calling, trying, waiting, type Wait } from '../../client/wait.js';
 import { checkInteger, MIN_INT } from '../../core/arguments.js';
-import { IllegalStateError } from '../../core/errors.js';
+import { afterPart, IllegalStateError } from '../../core/errors.js';
 import { FOREVER, javaLimits, type AbortOptions } from '../../core/limits.js';
 import type { TimeUnit } from '../../core/time-unit.js';
 import { MAX_PARTIES, nextPhase, PHASER, terminated, type Phases } from '../../format/phaser.js';
@@ -109,7 +109,7 @@ export class Phaser {
       this.#cell.attending(wait, async (incarnation) => {
         const { before, after, running } = await this.#apply(incarnation, wait, this.#arrival(0));
         if (before.phase < 0) return before.phase;
-        const phase = await this.#passed(before, (await running) ?? after);
+        const phase = await this.#passedAfterArrival(before, running ?? after);
         // As in Java, the last party gets the next number even if its own advance has ended the phaser.
         const next = nextPhase(before.phase);
         return before.unarrived === 1 && phase === next + MIN_INT ? next : phase;
@@ -203,7 +203,7 @@ export class Phaser {
   async #arrive(leaving: number): Promise<number> {
     const { before, after, running } = await this.#change(this.#arrival(leaving));
     // If this process was cut off meanwhile, another may be running `onAdvance` in its place.
-    if (after.advancer) await this.#passed(before, await running);
+    if (after.advancer) await this.#passedAfterArrival(before, running);
     return before.phase;
   }
 
@@ -236,6 +236,14 @@ export class Phaser {
   async #passed(state: Phases, since: Phases = state): Promise<number> {
     if (since.phase !== state.phase) return since.phase;
     return waiting(this.#cell.site, FOREVER, (wait) => this.#advances.passed(state.phase, wait, since));
+  }
+
+  async #passedAfterArrival(state: Phases, since: Phases | Promise<Phases> | undefined): Promise<number> {
+    try {
+      return await this.#passed(state, await since);
+    } catch (error) {
+      throw afterPart(this.#cell.site.path, 'the party has arrived', error);
+    }
   }
 
   async #look(wait?: Wait): Promise<PhaserState> {

@@ -5,6 +5,8 @@ import { trying, waiting, type Wait } from '../../client/wait.js';
 import { checkFunction, checkInteger, checkNumber, checkOptions, wanted } from '../../core/arguments.js';
 import { ValueCodec, type CodecOptions } from '../../core/codec.js';
 import {
+  afterPart,
+  ClosedError,
   ConnectionError,
   IllegalStateError,
   isRefusal,
@@ -106,8 +108,11 @@ export class BlockingQueue<T> {
     try {
       await trying(this.#site, forPut(ONCE), (wait) => Place.keep(this.#site, wait, addAll));
     } catch (error) {
-      // That one would tell the caller that nothing was written.
-      throw added > 0 && error instanceof ConnectionError ? outcomeUnknown(this.#site.path, error) : error;
+      if (added === 0) throw error;
+      // These would tell the caller that nothing was written.
+      const { path } = this.#site;
+      if (error instanceof ConnectionError || error instanceof ClosedError) throw outcomeUnknown(path, error);
+      throw afterPart(path, `${added} of ${values.length} items were added`, error);
     }
     if (added === values.length) return true;
     throw new IllegalStateError(

@@ -275,6 +275,7 @@ export class Entry implements HeldNode {
   #remove(): Promise<boolean> {
     this.#stopWatchingLease();
     return this.#inTurn(async () => {
+      if (this.is === 'unknown') await this.#findAgain();
       if (!this.path) return true;
       this.#stopAuditing();
       const { session } = this;
@@ -290,6 +291,17 @@ export class Entry implements HeldNode {
         throw refused;
       }
     });
+  }
+
+  /** The server refused the look for a node whose reply was lost. If that is there, it blocks everyone behind it. */
+  async #findAgain(): Promise<void> {
+    const { session } = this;
+    try {
+      const found = session.ended.cancelled ? DROPPED : await this.#find(session);
+      if (found.is === 'applied') this.#state = { is: 'waiting', ...found.value };
+    } catch {
+      session.retryLater(() => this.discard());
+    }
   }
 
   async #find(now: Session): Promise<Outcome<Results['create']>> {

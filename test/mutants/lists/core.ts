@@ -372,8 +372,8 @@ export const CORE: readonly Mutant[] = [
   {
     name: 'a party that is refused is told that it did not arrive',
     file: 'primitives/barrier/party.ts',
-    from: "error instanceof ZooKeeperError && 'number' in this.#stage",
-    to: 'false',
+    from: "throw afterPart(this.#incarnation.site.path, 'the party may have been counted', error);",
+    to: 'throw error;',
     test: 'simulation/refusals',
     named: 'does not let give up',
   },
@@ -384,5 +384,13 @@ export const CORE: readonly Mutant[] = [
     to: 'permitsRule(contenders, undefined)',
     test: 'simulation/resize',
     named: 'slow first',
+  },
+  {
+    name: 'a node that could not be looked for is left in the line',
+    file: 'synchronizer/line/entry.ts',
+    from: "if (this.is === 'unknown') await this.#findAgain();",
+    to: '',
+    test: 'faults/part-way',
+    named: 'a lock',
   },
 ];
