@@ -51,9 +51,9 @@ export class ServerView {
     private readonly now: () => number,
   ) {}
 
-  /** Whether a path has an untouched cell whose creation was still on its way when the last one was destroyed. */
+  /** Whether a cell at or below a path is untouched, and its creation was on its way when the last one was destroyed. */
   hasStraggler(path: string): boolean {
-    return this.#stragglers.has(path);
+    return [...this.#stragglers].some((cell) => `${cell}/`.startsWith(`${path}/`));
   }
 
   /** The nodes in all the lines at or below a path, oldest first: one client's, or everyone's. */

@@ -25,7 +25,8 @@ export async function schedule(stage: Stage, dice: Dice): Promise<void> {
         `a tick came ${gapMs} ms after a finished one`,
       );
     }
-    runs.push({ run, isTroubled: () => actor.outages > outages });
+    // A process that is still paused has yet to find out.
+    runs.push({ run, isTroubled: () => actor.outages > outages || actor.setting.isPaused!() });
     await world.sleep(dice.pick([0, 5, 60, 300]));
     if (dice.chance(0.2)) throw new Error('on purpose');
   };
