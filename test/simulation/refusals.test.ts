@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { AtomicLong, CyclicBarrier, TimeUnit } from 'zookeeper-concurrent';
+import { AtomicLong, CyclicBarrier, ReentrantLock, TimeUnit } from 'zookeeper-concurrent';
 import { Laboratory } from './laboratory.js';
 
 test('a receipt that the server has refused to delete goes once it relents', () =>
@@ -40,4 +40,22 @@ test('a party that the server does not let give up is told that it may still cou
     await lab.sleep(200);
     expect(await refused).toMatchObject({ code: 'OUTCOME_UNKNOWN', cause: { code: 'NO_AUTH' } });
     expect(await second.await()).toBe(0);
+  }));
+
+test('a waiter that the server did not let leave a condition holds up no signaller', () =>
+  Laboratory.run(async (lab) => {
+    const [waiter, signaller] = [await lab.connect(), await lab.connect()].map(({ zk }) => {
+      const lock = new ReentrantLock(zk, '/lock');
+      return { lock, changed: lock.newCondition('changed') };
+    });
+    const waited = waiter.lock.withLock(() => waiter.changed.await(100, TimeUnit.MILLISECONDS));
+    await lab.sleep(20);
+
+    await signaller.lock.withLock(async () => {
+      lab.ensemble.refuse(({ op }) => (op === 'delete' ? 'NO_AUTH' : undefined), 200);
+      await lab.sleep(300);
+      await signaller.changed.signal();
+    });
+
+    expect(await waited).toBe(false);
   }));

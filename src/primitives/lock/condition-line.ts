@@ -56,7 +56,11 @@ export class ConditionLine {
             await watcher.next(giveUp);
           } catch (error) {
             if (!giveUp.cancelled) throw error;
-            return failed(await session.request({ op: 'delete', path, version: 0 }), 'BAD_VERSION');
+            const reply = await session.request({ op: 'delete', path, version: 0 });
+            if (failed(reply, 'BAD_VERSION')) return true;
+            // Left there by a refusal, it would keep a signaller waiting with the lock that this caller needs.
+            if (!reply.ok && !failed(reply, 'NO_NODE')) void node.discard();
+            return false;
           }
         }
         return true;

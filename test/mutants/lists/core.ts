@@ -393,4 +393,12 @@ export const CORE: readonly Mutant[] = [
     test: 'faults/part-way',
     named: 'a lock',
   },
+  {
+    name: 'a waiter whose leaving is refused stays in its condition',
+    file: 'primitives/lock/condition-line.ts',
+    from: "if (!reply.ok && !failed(reply, 'NO_NODE')) void node.discard();",
+    to: '',
+    test: 'simulation/refusals',
+    named: 'holds up no signaller',
+  },
 ];
